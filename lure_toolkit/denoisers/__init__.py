@@ -1,0 +1,1 @@
+"""The `Denoiser` interface and the built-in methods."""

@@ -1,0 +1,189 @@
+"""Any raster that GDAL reads, and what TIFF and PNG share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.io import DatasetReader, MemoryFile
+
+from .encoding import Encoding
+from .errors import RefusalError, check_size
+from .scene import Scale, Scene
+
+RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+SCALE_OF_UNIT: dict[str, Scale] = {
+    "db": "db",
+    "decibel": "db",
+    "intensity_db": "db",
+    "amplitude": "amplitude",
+    "intensity": "intensity",
+}
+# A local file in one of these formats only describes data on a server.
+REMOTE_DRIVERS = {"DAAS", "EEDAI", "GTI", "HTTP", "KMLSUPEROVERLAY", "NGW", "OGCAPI", "PLMOSAIC"}
+REMOTE_DRIVERS |= {"STACIT", "STACTA", "WCS", "WMS", "WMTS"}
+# Tags that describe the old pixels, and two names that rasterio keeps for itself.
+STALE_PREFIXES = "STATISTICS_", "TIFFTAG_MINSAMPLE", "TIFFTAG_MAXSAMPLE", "NODATA_VALUES"
+RESERVED_TAGS = "ns", "bidx"
+
+
+@dataclass(frozen=True)
+class Band:
+    """The labels of one channel."""
+
+    colour: ColorInterp
+    name: str | None = None
+    unit: str | None = None
+    tags: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class RasterHeader:
+    """What a raster holds besides its pixels and their encoding."""
+
+    bands: tuple[Band, ...]
+    georeference: dict[str, Any]  # keywords of rasterio.open
+    rpcs: dict[str, str]
+    tags: dict[str, str]
+    has_mask: bool = False
+
+
+def read(path: Path) -> Scene:
+    """Read a raster of one page."""
+    with open_local(path) as dataset:
+        if not dataset.count:
+            raise RefusalError("holds several data sets; extract one with gdal_translate")
+        if not all(Path(name).exists() for name in dataset.files):
+            raise RefusalError("refers to files that are not on this computer; copy them here")
+        return read_page(dataset)
+
+
+@contextmanager
+def open_local(name: Path | str) -> Iterator[DatasetReader]:
+    """Open a raster, with GDAL's ways to fetch data and to run code turned off."""
+    with rasterio.Env(
+        GDAL_VRT_ENABLE_PYTHON="NO",
+        CPL_VSIL_CURL_ALLOWED_FILENAME="none",
+        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that path does not notice a truncated file
+    ) as environment:
+        drivers = [driver for driver in environment.drivers() if driver not in REMOTE_DRIVERS]
+        with DatasetReader(str(name), driver=drivers) as dataset:
+            yield dataset
+
+
+def read_page(dataset: DatasetReader) -> Scene:
+    """Read an open raster."""
+    check_size(dataset.count, *dataset.shape)
+    indexes, alpha = list(dataset.indexes), None
+    if ColorInterp.alpha in dataset.colorinterp[1:]:
+        alpha = dataset.read(indexes.pop(dataset.colorinterp.index(ColorInterp.alpha, 1)))
+    header = _read_header(dataset, indexes)
+    stored = np.moveaxis(dataset.read(indexes), 0, -1)
+    flags = set(dataset.mask_flag_enums[0])
+    is_colour_key = flags == {MaskFlags.per_dataset, MaskFlags.nodata}  # all bands must match
+    encoding = Encoding(
+        stored.dtype,
+        bits=int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0)) or None,
+        nodata=None if is_colour_key else dataset.nodata,
+        gain=tuple(dataset.scales[index - 1] for index in indexes),
+        offset=tuple(dataset.offsets[index - 1] for index in indexes),
+    )
+    if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") and stored.dtype.kind == "u":
+        stored, encoding = encoding.limits[1] - stored, replace(encoding, nodata=None)
+        header = replace(header, bands=(Band(ColorInterp.gray),) * len(indexes))
+    elif dataset.colorinterp[0] == ColorInterp.palette and len(indexes) == 1:
+        stored, opacity = _expand_palette(stored[..., 0], dataset.colormap(1))
+        alpha = opacity if alpha is None else alpha
+        encoding = Encoding(stored.dtype)
+        header = replace(header, bands=plain_bands(stored.shape[-1]))
+
+    pixels = encoding.decode(stored)
+    # GDAL would compare only the real part of a complex number with the nodata value.
+    if MaskFlags.all_valid not in flags and (header.has_mask or stored.dtype.kind != "c"):
+        np.copyto(pixels, np.nan, where=np.moveaxis(dataset.read_masks(indexes), 0, -1) == 0)
+    if alpha is not None:
+        pixels[alpha == 0] = np.nan
+    scales = {SCALE_OF_UNIT.get((band.unit or "").strip().lower()) for band in header.bands}
+    has_channels = pixels.shape[-1] > 1
+    return Scene(
+        pixels if has_channels else pixels[..., 0],
+        channel_axis=-1 if has_channels else None,
+        scale=scales.pop() if len(scales) == 1 else None,
+        encoding=encoding,
+        alpha=alpha,
+        raster=header,
+    )
+
+
+def plain_bands(count: int) -> tuple[Band, ...]:
+    """Label the channels of an image that came without labels."""
+    colours = RGB if count == 3 else (ColorInterp.gray, *[ColorInterp.undefined] * (count - 1))
+    return tuple(Band(colour) for colour in colours)
+
+
+def append_alpha(
+    stored: np.ndarray, alpha: np.ndarray, missing: np.ndarray, encoding: Encoding
+) -> np.ndarray:
+    """Add opacity as a last channel: zero where `missing`, and stretched to an integer's range."""
+    if encoding.is_integer:
+        if alpha.dtype.kind == "u":
+            opaque = np.iinfo(alpha.dtype).max
+        else:
+            opaque = next((top for top in (1, 255) if alpha.max() <= top), 65535)
+        alpha = np.ceil(alpha.astype(np.float64) * encoding.limits[1] / opaque)  # faint stays valid
+    return np.dstack([stored, np.where(missing, 0, alpha).astype(stored.dtype)])
+
+
+@contextmanager
+def through_memory(path: Path) -> Iterator[str]:
+    """Yield a name for GDAL to write to, then copy that file to `path`.
+
+    GDAL does not reliably report a full disk, and Python does. Sidecar files stay behind.
+    """
+    with (
+        rasterio.Env(GDAL_PAM_ENABLED="NO", GDAL_TIFF_INTERNAL_MASK="YES"),
+        MemoryFile(ext=path.suffix) as memory,
+    ):
+        yield memory.name
+        path.write_bytes(memory.getbuffer())
+
+
+def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
+    points, points_crs = dataset.gcps
+    if not dataset.transform.is_identity:
+        georeference = {"crs": dataset.crs, "transform": dataset.transform}
+    elif points:
+        georeference = {"crs": points_crs or rasterio.CRS(), "gcps": points}
+    else:
+        georeference = {"crs": dataset.crs}
+    labels = list(zip(dataset.colorinterp, dataset.descriptions, dataset.units, strict=True))
+    return RasterHeader(
+        bands=tuple(Band(*labels[i - 1], tags=_lasting(dataset.tags(i))) for i in indexes),
+        georeference=georeference,
+        rpcs=dataset.tags(ns="RPC"),
+        tags=_lasting(dataset.tags()),
+        has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0],
+    )
+
+
+def _lasting(tags: dict[str, str]) -> dict[str, str]:
+    return {
+        name: text
+        for name, text in tags.items()
+        if not name.startswith(STALE_PREFIXES) and name not in RESERVED_TAGS
+    }
+
+
+def _expand_palette(
+    indices: np.ndarray, palette: dict[int, tuple[int, ...]]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Give the colours, as one channel if all are grey, and the opacity if there is any."""
+    table = np.array([palette[index] for index in range(len(palette))], np.uint8)
+    colours, opacity = table[:, :3], table[:, 3]
+    if (colours == colours[:, :1]).all():
+        colours = colours[:, :1]
+    return colours[indices], opacity[indices] if (opacity < 255).any() else None

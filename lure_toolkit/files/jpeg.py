@@ -1,0 +1,40 @@
+"""JPEG pictures."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+from .encoding import Encoding
+from .errors import RefusalError, check_size
+from .exif import upright
+from .scene import Scene, as_picture, check_markable, picture_encoding
+
+BYTES = Encoding(np.dtype(np.uint8))
+
+
+def read(path: Path) -> Scene:
+    """Read a picture the way it is displayed."""
+    with JpegImageFile(path) as picture:  # Image.open would apply a size limit of its own
+        check_size(*picture.size, len(picture.getbands()))
+        is_grey = picture.mode == "L"
+        stored = np.asarray(picture if is_grey else picture.convert("RGB"))
+        scene = Scene(BYTES.decode(stored), channel_axis=None if is_grey else -1, encoding=BYTES)
+        return upright(scene, picture.info.get("exif", b""))
+
+
+def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
+    """Refuse what 8 bits without transparency cannot hold."""
+    as_picture(scene, "JPEG")
+    check_markable(scene, "JPEG")
+    if (picture_encoding(scene).dtype if dtype is None else dtype) != BYTES.dtype:
+        raise RefusalError("JPEG holds only 8 bits; write a .png or .tif file")
+    return BYTES
+
+
+def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+    """Write an upright picture, with little loss."""
+    stored = encoding.encode(as_picture(scene, "JPEG"))
+    picture = Image.fromarray(stored[..., 0] if stored.shape[-1] == 1 else stored)
+    picture.save(path, "JPEG", quality=95, subsampling=0)

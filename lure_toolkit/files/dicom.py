@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +80,7 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return encoding
 
 
-def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write an uncompressed image, derived from the scene's own, in a new series."""
     assert scene.dicom is not None
     dataset = _derive(scene.dicom)
@@ -96,7 +97,8 @@ def write(path: Path, scene: Scene, encoding: Encoding) -> None:
         dataset.NumberOfFrames = len(stored)
     if encoding.nodata is None:
         dataset.pop("PixelPaddingValue", None)
-    dataset.save_as(path, enforce_file_format=True)
+    dataset.save_as(file := BytesIO(), enforce_file_format=True)
+    return file.getvalue()
 
 
 def _derive(source: Dataset) -> Dataset:
@@ -108,8 +110,8 @@ def _derive(source: Dataset) -> Dataset:
         del dataset[tags]
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    kinds = source.get("ImageType") or []
-    dataset.ImageType = ["DERIVED", "SECONDARY", *([] if isinstance(kinds, str) else kinds[2:])]
+    kinds = source.ImageType[1:] if "ImageType" in source and source["ImageType"].VM > 1 else []
+    dataset.ImageType = ["DERIVED", *(kinds or ["SECONDARY"])]
     dataset.DerivationDescription = "Processed with lure_toolkit"
     dataset.SeriesInstanceUID = generate_uid()
     now = datetime.now()

@@ -99,7 +99,8 @@ class Encoding:
         """Move the valid numbers that would be read as `nodata` to the nearest that would not."""
         # GDAL takes a float within 5e-7 of the nodata value for that value.
         step = 1 if self.is_integer else max(1e-6 * abs(nodata), float(np.finfo(self.dtype).tiny))
-        clash = (stored.real > nodata - step) & (stored.real < nodata + step) & (stored.imag == 0)
+        with np.errstate(over="ignore"):  # nodata is often the most negative float
+            clash = np.abs(stored - nodata) < step
         low, high = self.limits
         upwards = (exact[clash].real >= nodata) & (nodata + step <= high) | (nodata - step < low)
         stored[clash] = np.where(upwards, nodata + step, nodata - step)

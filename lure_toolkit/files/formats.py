@@ -1,7 +1,7 @@
 """Reading and writing, by the suffix of a file's name.
 
 A format is a module with ``read(path)``, ``choose_encoding(scene, dtype)``, which refuses what
-the format cannot hold, and ``write(path, scene, encoding)``. It is imported when first used.
+the format cannot hold, and ``to_bytes(scene, encoding)``. It is imported when first used.
 """
 
 import importlib
@@ -110,9 +110,10 @@ def write(
                 f"the image is {scene.shape} and `like` is {like.shape}; leave `like` out"
             )
         module = _output_format(path, scene)
-        encoding = _choose_encoding(module, scene, dtype)
+        # The libraries write to memory, since not all of them notice a full disk.
+        content = module.to_bytes(scene, _choose_encoding(module, scene, dtype))
     with atomic_path(path, overwrite=overwrite) as temporary, explained(path, *_UNWRITABLE):
-        module.write(temporary, scene, encoding)
+        temporary.write_bytes(content)
 
 
 def check_output(path: PathLike, *, like: Scene | None = None, overwrite: bool = False) -> None:

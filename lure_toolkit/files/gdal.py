@@ -1,7 +1,7 @@
 """Any raster that GDAL reads, and what TIFF and PNG share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader, MemoryFile
 
 from .encoding import Encoding
@@ -57,8 +58,7 @@ def read(path: Path) -> Scene:
     with open_local(path) as dataset:
         if not dataset.count:
             raise RefusalError("holds several data sets; extract one with gdal_translate")
-        if not all(Path(name).exists() for name in dataset.files):
-            raise RefusalError("refers to files that are not on this computer; copy them here")
+        _check_sources(dataset)
         return read_page(dataset)
 
 
@@ -139,25 +139,29 @@ def append_alpha(
 
 
 @contextmanager
-def through_memory(path: Path) -> Iterator[str]:
-    """Yield a name for GDAL to write to, then copy that file to `path`.
+def memory_file() -> Iterator[MemoryFile]:
+    """Yield a file for GDAL to write, with masks kept inside it and no sidecar."""
+    with rasterio.Env(GDAL_PAM_ENABLED="NO", GDAL_TIFF_INTERNAL_MASK="YES"), MemoryFile() as file:
+        yield file
 
-    GDAL does not reliably report a full disk, and Python does. Sidecar files stay behind.
-    """
-    with (
-        rasterio.Env(GDAL_PAM_ENABLED="NO", GDAL_TIFF_INTERNAL_MASK="YES"),
-        MemoryFile(ext=path.suffix) as memory,
-    ):
-        yield memory.name
-        path.write_bytes(memory.getbuffer())
+
+def _check_sources(dataset: DatasetReader) -> None:
+    """Refuse a virtual raster that leads, at any depth, to something other than local files."""
+    for name in dataset.files[1:] if dataset.driver == "VRT" else []:
+        if not Path(name).exists():
+            raise RefusalError(f"refers to {name}, which is not a local file; copy it here")
+        with suppress(RasterioIOError), open_local(name) as source:  # raw data does not open
+            _check_sources(source)
 
 
 def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
     points, points_crs = dataset.gcps
+    tags = _lasting(dataset.tags())
     if not dataset.transform.is_identity:
         georeference = {"crs": dataset.crs, "transform": dataset.transform}
     elif points:
         georeference = {"crs": points_crs or rasterio.CRS(), "gcps": points}
+        tags.pop("AREA_OR_POINT", None)  # under "Point", GDAL moves GCPs a pixel at each copy
     else:
         georeference = {"crs": dataset.crs}
     labels = list(zip(dataset.colorinterp, dataset.descriptions, dataset.units, strict=True))
@@ -165,7 +169,7 @@ def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
         bands=tuple(Band(*labels[i - 1], tags=_lasting(dataset.tags(i))) for i in indexes),
         georeference=georeference,
         rpcs=dataset.tags(ns="RPC"),
-        tags=_lasting(dataset.tags()),
+        tags=tags,
         has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0],
     )
 

@@ -1,5 +1,6 @@
 """JPEG pictures."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +34,9 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return BYTES
 
 
-def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write an upright picture, with little loss."""
     stored = encoding.encode(as_picture(scene, "JPEG"))
     picture = Image.fromarray(stored[..., 0] if stored.shape[-1] == 1 else stored)
-    picture.save(path, "JPEG", quality=95, subsampling=0)
+    picture.save(file := BytesIO(), "JPEG", quality=95, subsampling=0)
+    return file.getvalue()

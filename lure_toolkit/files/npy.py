@@ -1,5 +1,6 @@
 """NumPy arrays, of any shape and without metadata."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return encoding
 
 
-def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write the pixels alone."""
-    with path.open("wb") as file:  # given a name, NumPy would add to an upper-case suffix
-        np.save(file, encoding.encode(scene.pixels), allow_pickle=False)
+    np.save(file := BytesIO(), encoding.encode(scene.pixels), allow_pickle=False)
+    return file.getvalue()

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from PIL.PngImagePlugin import PngImageFile
 
 from . import gdal
@@ -37,20 +36,16 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return replace(encoding, bits=source.bits) if keeps_bits else encoding
 
 
-def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write a picture that is transparent where it has no data."""
     picture = as_picture(scene, "PNG")
-    colours = [band.colour for band in scene.raster.bands] if scene.raster else []
-    if set(colours) == set(gdal.RGB):
-        picture = picture[..., [colours.index(colour) for colour in gdal.RGB]]
     stored, missing = encoding.encode(picture), np.isnan(picture).any(axis=-1)
     if scene.alpha is not None or (encoding.nodata is None and missing.any()):
         alpha = np.ones(missing.shape) if scene.alpha is None else scene.alpha
         stored = gdal.append_alpha(stored, alpha, missing, encoding)
     height, width, count = stored.shape
     options = {"nodata": encoding.nodata} | ({"nbits": encoding.bits} if encoding.bits else {})
-    with (
-        gdal.through_memory(path) as name,
-        rasterio.open(name, "w", "PNG", width, height, count, dtype=stored.dtype, **options) as png,
-    ):
-        png.write(np.moveaxis(stored, -1, 0))
+    with gdal.memory_file() as file:
+        with file.open("PNG", width, height, count, dtype=stored.dtype, **options) as dataset:
+            dataset.write(np.moveaxis(stored, -1, 0))
+        return file.read()

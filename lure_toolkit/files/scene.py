@@ -89,7 +89,8 @@ def as_picture(scene: Scene, name: str) -> np.ndarray:
         raise RefusalError(
             f"{name} holds one grey or RGB picture, not shape {scene.shape}; write a .tif file"
         )
-    return frames[0]
+    colours = [band.colour.name for band in scene.raster.bands] if scene.raster else []
+    return frames[0, ..., ::-1] if colours == ["blue", "green", "red"] else frames[0]
 
 
 def check_markable(scene: Scene, name: str) -> None:

@@ -25,7 +25,8 @@ def read(path: Path) -> Scene:
     with gdal.open_local(path) as dataset:
         if dataset.driver != "GTiff":
             raise RefusalError(f"is a {dataset.driver} file, not a TIFF; correct its suffix")
-        names = dataset.subdatasets
+        # rasterio sorts the names as text, with GTIFF_DIR:10 before GTIFF_DIR:2.
+        names = sorted(dataset.subdatasets, key=lambda name: int(name.split(":")[1]))
         check_size(len(names), dataset.count, *dataset.shape)
         _check_complete(path, dataset.tags().get(DESCRIPTION, ""), max(len(names), 1))
         first = gdal.read_page(dataset)
@@ -62,7 +63,7 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return replace(encoding, nodata=math.nan) if needs_tag else encoding
 
 
-def write(path: Path, scene: Scene, encoding: Encoding) -> None:
+def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write one compressed page for each frame."""
     frames = as_frames(scene)
     _, height, width, channels = frames.shape
@@ -84,7 +85,7 @@ def write(path: Path, scene: Scene, encoding: Encoding) -> None:
         profile |= {"tiled": True, "blockxsize": TILE, "blockysize": TILE}
     needs_mask = encoding.is_integer and encoding.nodata is None
 
-    with gdal.through_memory(path) as name:
+    with gdal.memory_file() as file:
         for number, frame in enumerate(frames):
             stored = encoding.encode(frame)
             # One mask serves all bands: where it is the only mark, it must cover each band's gaps.
@@ -92,12 +93,13 @@ def write(path: Path, scene: Scene, encoding: Encoding) -> None:
             if scene.alpha is not None:
                 alpha = scene.alpha.reshape(frames.shape[:-1])[number]
                 stored = gdal.append_alpha(stored, alpha, missing, encoding)
-            with rasterio.open(name, "w", **profile, APPEND_SUBDATASET=number > 0) as dataset:
+            with rasterio.open(file.name, "w", **profile, APPEND_SUBDATASET=number > 0) as dataset:
                 dataset.colorinterp = colours
                 _write_labels(dataset, header, encoding, is_first=number == 0)
                 dataset.write(np.moveaxis(stored, -1, 0))
                 if len(frames) == 1 and (header.has_mask or (needs_mask and missing.any())):
                     dataset.write_mask(~missing)
+        return file.read()
 
 
 def _write_labels(

@@ -81,7 +81,7 @@ def bm3d(
         return image.copy()
 
     offset = np.median(image[::SIDE, ::SIDE])
-    noisy = ((image - offset) / sigma).astype(np.float32)
+    noisy = ((image - offset) / sigma).astype(np.float32, order="C")
     noisy = np.pad(noisy, [(0, max(SIDE - size, 0)) for size in image.shape], "symmetric")
     # Blocks that reach into the margin are infinitely distant, so they never match.
     margin = window_side(search) - 1 - search
@@ -108,8 +108,9 @@ def _check(
         raise ValueError("image must be a non-empty 2-D array of finite values")
     if covariance.ndim != 2 or covariance.size % 2 == 0:
         raise ValueError(f"covariance must be 2-D with odd sides, not of shape {covariance.shape}")
-    if not np.isfinite(covariance).all() or covariance.flat[covariance.size // 2] < 0:
-        raise ValueError("covariance must be finite, with a non-negative variance in its centre")
+    # No true covariance exceeds its variance; the factor leaves room for an estimated one.
+    if not np.abs(covariance).max() <= 2 * covariance.flat[covariance.size // 2] < np.inf:
+        raise ValueError("covariance must be finite, and peak at the variance in its centre")
     for name, value, low, high in (
         ("threshold", threshold, 0, 1e6),
         ("wiener", wiener, 0, 1e12),

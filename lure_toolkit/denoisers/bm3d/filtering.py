@@ -52,18 +52,24 @@ def _propagate_noise(
     """
     height, width = noise.shape[:2]
     centre = height * width // 2 * AREA
+    lags = np.empty(1 << 2 * levels, np.int64)
     for member in range(1 << levels):
         store(load(noise, centre, SIDE), stack, member * AREA, SIDE)
     for level in range(levels):
         span = 1 << level
         for pair in range(1 << (levels - level - 1)):
             first, second = 2 * pair * span, (2 * pair + 1) * span
-            shared = filled(0)
+            # Listing the close pairs first avoids a branch that cannot be predicted.
+            close = np.uintp(0)
             for a in range(first, second):
+                y, x = corners[np.uintp(a), 0], corners[np.uintp(a), 1]
                 for b in range(second, second + span):
-                    down, right = corners[a, 0] - corners[b, 0], corners[a, 1] - corners[b, 1]
-                    if (abs(down) <= height // 2) & (abs(right) <= width // 2):
-                        shared = shared + load(noise, centre + (down * width + right) * AREA, SIDE)
+                    down, right = y - corners[np.uintp(b), 0], x - corners[np.uintp(b), 1]
+                    lags[close] = down * width + right
+                    close += np.uintp((abs(down) <= height // 2) & (abs(right) <= width // 2))
+            shared = filled(0)
+            for index in range(close):
+                shared = shared + load(noise, centre + lags[index] * AREA, SIDE)
             own = (load(stack, first * AREA, SIDE) + load(stack, second * AREA, SIDE)) * 0.5
             store(own + shared * (1 / span), stack, first * AREA, SIDE)
             store(own - shared * (1 / span), stack, second * AREA, SIDE)

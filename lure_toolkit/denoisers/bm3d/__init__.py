@@ -1,1 +1,1 @@
-"""Block matching and 3-D filtering."""
+"""Block matching and 3-D filtering, in Numba."""

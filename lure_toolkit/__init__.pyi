@@ -1,0 +1,35 @@
+from .denoisers.base import Denoiser as Denoiser
+from .denoisers.bm3d.denoiser import BM3D as BM3D
+from .denoisers.bm3d_package import BM3DPackage as BM3DPackage
+from .denoisers.homomorphic import Homomorphic as Homomorphic
+from .denoisers.log_domain import LogDomain as LogDomain
+from .denoisers.non_local_means import NonLocalMeans as NonLocalMeans
+from .denoisers.parameters import Parameter as Parameter
+from .denoisers.parameters import Range as Range
+from .denoisers.total_variation import TotalVariation as TotalVariation
+from .denoisers.wavelets.adaptive import BayesShrink as BayesShrink
+from .denoisers.wavelets.adaptive import NeighShrink as NeighShrink
+from .denoisers.wavelets.robust import RobustWavelet as RobustWavelet
+from .denoisers.wavelets.threshold import InvariantWavelet as InvariantWavelet
+from .denoisers.wavelets.threshold import Wavelet as Wavelet
+from .denoisers.window.frost import Frost as Frost
+from .denoisers.window.lee import Kuan as Kuan
+from .denoisers.window.lee import Lee as Lee
+from .files import Scene as Scene
+from .files import read as read
+from .files import write as write
+from .noise import Gamma as Gamma
+from .noise import Gaussian as Gaussian
+from .noise import Lognormal as Lognormal
+from .noise import Nakagami as Nakagami
+from .noise import NoiseModel as NoiseModel
+from .noise import estimate_noise as estimate_noise
+from .noise import estimate_sigma as estimate_sigma
+from .risk import BiasCheck as BiasCheck
+from .risk import Risk as Risk
+from .risk import check_unbiased as check_unbiased
+from .risk import estimate_risk as estimate_risk
+from .risk import scalar_lure as scalar_lure
+from .risk import weighted_trace as weighted_trace
+
+__version__: str

@@ -1,0 +1,95 @@
+"""Users' arrays as stacks of 2-D planes, and back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_MOST_CHANNELS = 4
+
+
+def as_image(image: Any) -> Array:
+    """Return floats in the image's own units, with NaN wherever there is no data.
+
+    Single precision and complex values stay as they are; all else becomes float64. The result may
+    share memory with `image`.
+    """
+    values = np.asarray(image)
+    if values.dtype.kind not in "buifc":
+        raise TypeError(f"An image must be an array of numbers, not {values.dtype} values.")
+    if values.size == 0 or values.ndim > 4:
+        raise ValueError(
+            f"An array of shape {values.shape} is no image: give a signal, a 2-D image or a "
+            "stack of them, with or without channels."
+        )
+    if values.dtype.kind != "c":
+        values = values.astype(np.float32 if values.dtype == np.float32 else float, copy=False)
+    missing = np.isinf(values)
+    if np.ma.isMaskedArray(image):
+        missing |= np.ma.getmaskarray(image)
+    return np.where(missing, np.nan, values) if missing.any() else values
+
+
+def as_images(images: Any) -> list[Any]:
+    """Return a list of images: an array is one image, and a list or a tuple is several."""
+    if not isinstance(images, list | tuple):
+        return [images]
+    if not images or not all(hasattr(image, "shape") and image.shape for image in images):
+        raise ValueError("A list must hold one or more images, each an array.")
+    return list(images)
+
+
+def like(image: Any, values: Array) -> Any:
+    """Return `values` in the kind of container that `image` came in."""
+    if np.ma.isMaskedArray(image):
+        return np.ma.masked_invalid(values)
+    if hasattr(image, "coords"):  # xarray
+        return image.copy(data=values)
+    return values
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the rows, columns and channels of an array lie."""
+
+    shape: tuple[int, ...]
+    channel_axis: int | None = None
+
+    @classmethod
+    def of(cls, image: Any, channel_axis: int | None = None) -> "Layout":
+        """Return the layout of `image`. A last axis of at most four is taken for channels."""
+        shape = np.shape(image)
+        if channel_axis is None:
+            channel_axis = getattr(image, "channel_axis", None)
+        if channel_axis is None and len(shape) > 2 and shape[-1] <= _MOST_CHANNELS:
+            channel_axis = -1
+        if channel_axis is not None and not -len(shape) <= channel_axis < len(shape):
+            raise ValueError(f"channel_axis={channel_axis} is no axis of the shape {shape}.")
+        return cls(shape, channel_axis)
+
+    def split(self, image: Array) -> Array:
+        """Return one contiguous (planes, rows, columns) array. A signal is a single row."""
+        if self.channel_axis is not None:
+            image = np.moveaxis(image, self.channel_axis, 0)
+        spatial = image.shape[self.channel_axis is not None :]
+        return np.ascontiguousarray(image).reshape(-1, *(1, 1, *spatial)[-2:])
+
+    def join(self, planes: Array) -> Array:
+        """Undo `split`."""
+        if self.channel_axis is None:
+            return planes.reshape(self.shape)
+        others = list(self.shape)
+        channels = others.pop(self.channel_axis)
+        return np.moveaxis(planes.reshape(channels, *others), 0, self.channel_axis)
+
+    def resized(self, plane_shape: tuple[int, ...]) -> "Layout":
+        """Return the layout of the same planes with other numbers of rows and columns."""
+        shape = list(self.shape)
+        channels = None if self.channel_axis is None else self.channel_axis % len(shape)
+        spatial = [axis for axis in range(len(shape)) if axis != channels]
+        for axis, length in zip(spatial[::-1], plane_shape[::-1], strict=False):
+            shape[axis] = length
+        return Layout(tuple(shape), self.channel_axis)

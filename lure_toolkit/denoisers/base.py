@@ -1,0 +1,240 @@
+"""The one interface behind which every denoiser stands."""
+
+import copy
+from collections import ChainMap
+from collections.abc import Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from lure_toolkit.arrays import Array, Layout, as_image, like
+from lure_toolkit.denoisers.dropouts import lift_dropouts, near_dropouts
+from lure_toolkit.denoisers.parameters import Domain, Parameter
+from lure_toolkit.missing import fill_missing, find_blank
+from lure_toolkit.noise import NoiseModel, check_noise
+from lure_toolkit.noise.scale import (
+    Scale,
+    check_scale,
+    from_linear,
+    keeping_intensity,
+    recognise_scale,
+    to_linear,
+)
+from lure_toolkit.seeds import stream
+
+
+class Denoiser:
+    """A function from a noisy image to an estimate of the clean one, with tunable parameters.
+
+    A subclass declares its `Parameter` attributes and writes `filter` for one 2-D plane. This
+    class deals with channels, scales, missing pixels, constant regions and dropouts.
+
+    Parameters
+    ----------
+    noise : NoiseModel, optional
+        Needed before the denoiser is called. `tune` and `estimate_risk` supply it.
+    scale : {"intensity", "amplitude", "db", "display"}, optional
+        What the values stand for. Complex values and calibrated dB are recognised.
+    **params
+        The subclass's parameters. Those given stay fixed in tuning.
+
+    Examples
+    --------
+    >>> from scipy import ndimage
+    >>> from lure_toolkit import Parameter, Range
+    >>> class Blur(Denoiser):
+    ...     width = Parameter(1.0, Range(0.3, 10.0))
+    ...
+    ...     def filter(self, image):
+    ...         return ndimage.gaussian_filter(image, self.width) / self.noise.mean
+    >>> list(Blur().space), list(Blur(width=2.0).space)
+    (['width'], [])
+    """
+
+    skips_missing: ClassVar[bool] = False
+    """Whether `filter` takes NaN for missing pixels. If not, they are filled in for it."""
+
+    calibrates_mean: ClassVar[bool] = False
+    """Whether the output is scaled by the constant that keeps the mean of flat speckle."""
+
+    def __init__(
+        self, *, noise: NoiseModel | None = None, scale: Scale | None = None, **params: Any
+    ) -> None:
+        self._noise: NoiseModel | None = None
+        self.scale: Scale | None = None
+        self._given: dict[str, Any] = {}
+        self._configure(noise, scale, params)
+
+    def _configure(self, noise: NoiseModel | None, scale: Scale | None, params: Any) -> None:
+        check_scale(scale)
+        self.scale = scale or self.scale
+        self._noise = self._noise if noise is None else check_noise(noise)
+        if self._noise is not None:
+            self._noise = keeping_intensity(self._noise, self.scale)
+        self._given = self._given | params
+        for name, value in params.items():
+            self._check(name, value)
+
+    def _check(self, name: str, value: Any) -> None:
+        declared = self._parameters()
+        if name not in declared:
+            raise TypeError(f"{self.name} has no parameter {name!r}; it has {', '.join(declared)}.")
+        declared[name].check(value)
+
+    @classmethod
+    def _parameters(cls) -> dict[str, Parameter]:
+        members = ChainMap(*(dict(vars(base)) for base in cls.__mro__))
+        return {name: member for name, member in members.items() if isinstance(member, Parameter)}
+
+    def replace(
+        self, *, noise: NoiseModel | None = None, scale: Scale | None = None, **params: Any
+    ) -> Self:
+        """Return a copy with another noise model, scale or parameters."""
+        other = copy.copy(self)
+        other._configure(noise, scale, params)
+        return other
+
+    @property
+    def name(self) -> str:
+        """The name in messages and tables."""
+        return type(self).__name__
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether a noise model has been given."""
+        return self._noise is not None
+
+    @property
+    def noise(self) -> NoiseModel:
+        """The noise model."""
+        if self._noise is None:
+            raise ValueError(
+                f"{self.name} has no noise model: give noise=estimate_noise(image), or call "
+                "tune or denoise, which estimate it."
+            )
+        return self._noise
+
+    @property
+    def given(self) -> Mapping[str, Any]:
+        """The parameters that were given, and so stay fixed."""
+        return MappingProxyType(self._given)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every parameter's value."""
+        return {name: getattr(self, name) for name in self._parameters()}
+
+    @property
+    def space(self) -> dict[str, Domain]:
+        """The parameters that tuning searches, each with its range or its choices."""
+        return {
+            name: parameter.domain
+            for name, parameter in self._parameters().items()
+            if parameter.domain is not None and name not in self.given
+        }
+
+    def __repr__(self) -> str:
+        settings = {**self.given, "noise": self._noise, "scale": self.scale}
+        listed = ", ".join(
+            f"{key}={value!r}" for key, value in settings.items() if value is not None
+        )
+        return f"{self.name}({listed})"
+
+    # What a subclass writes.
+
+    def filter(self, image: Array) -> Array:
+        """Denoise one 2-D float64 plane, which is positive if the noise is multiplicative."""
+        raise NotImplementedError(f"{self.name} must define filter(self, image).")
+
+    @property
+    def filter_reach(self) -> int | None:
+        """How many pixels away an input can still affect an output of `filter`; None if any."""
+        return None
+
+    def filter_response(self, image: Array, replacement: Array) -> Array | None:
+        """Return each pixel's output of `filter` when it alone takes its `replacement` value.
+
+        A subclass that can do so cheaply makes its exact risk cheap. The default is None.
+        """
+        return None
+
+    # What follows from it.
+
+    def __call__(self, image: Any, *, channel_axis: int | None = None) -> Array:
+        """Return the denoised image, in the shape and units of `image`.
+
+        Parameters
+        ----------
+        image : array_like
+            A signal, an image or a stack of slices. NaN or a mask means no data.
+        channel_axis : int, optional
+            The axis of colours or bands. By default the last one, if it has at most four.
+        """
+        layout, values = Layout.of(image, channel_axis), as_image(image)
+        scale = self.scale or getattr(image, "scale", None)
+        scale = recognise_scale(values, scale, self._noise)
+        linear = layout.split(to_linear(values, scale))
+        denoised = self.replace(scale=scale).apply(linear.astype(float, copy=False), layout)
+        return like(image, layout.join(from_linear(denoised, scale).astype(linear.dtype)))
+
+    def apply(self, planes: Array, layout: Layout) -> Array:
+        """Denoise float64 planes on a linear scale. This is what risk estimators evaluate."""
+        untouched = np.isnan(planes) | find_blank(planes)
+        prepared = lift_dropouts(np.where(untouched, np.nan, planes), self.noise)
+        if np.isnan(prepared).all():
+            return planes.copy()
+        if not self.skips_missing:
+            prepared = fill_missing(prepared)
+        denoised = self._gain * self._filter_planes(prepared, layout)
+        return np.where(untouched | (np.isnan(denoised) & np.isnan(prepared)), planes, denoised)
+
+    def _filter_planes(self, planes: Array, layout: Layout) -> Array:
+        return np.stack([self.filter(plane) for plane in planes])
+
+    @property
+    def _gain(self) -> float:
+        if not (self.calibrates_mean and self.noise.multiplicative):
+            return 1.0
+        settings = tuple((k, tuple(v) if np.ndim(v) else v) for k, v in self.given.items())
+        return _flat_gain(type(self), settings, self.noise)  # type: ignore[arg-type]
+
+    def reach(self, planes: Array) -> int | None:
+        """Return how many pixels away an input can affect an output of `apply`, or None."""
+        if self.filter_reach is None:
+            return None
+        fills = not self.skips_missing and (np.isnan(planes) | find_blank(planes)).any()
+        return self.filter_reach * (3 if fills else 1) + self.noise.multiplicative
+
+    def response(self, planes: Array, layout: Layout, replacements: Array) -> Array:
+        """Return each pixel's output of `apply` when it alone takes its replacement value.
+
+        The result is NaN wherever no shortcut holds.
+        """
+        planes = np.where(find_blank(planes), np.nan, planes)
+        unknown = near_dropouts(planes, replacements, self.noise)
+        prepared = lift_dropouts(planes, self.noise)
+        if not self.skips_missing and (gaps := np.isnan(prepared)).any():
+            numbered = np.where(gaps, np.nan, np.arange(gaps.size).reshape(gaps.shape))
+            unknown.flat[fill_missing(numbered)[gaps].astype(int) % gaps.size] = True
+            prepared = fill_missing(prepared)
+        replacements = np.where(unknown | np.isnan(planes), prepared, replacements)
+        responses = np.full(planes.shape, np.nan)
+        for index, plane in enumerate(prepared):
+            if (response := self.filter_response(plane, replacements[index])) is not None:
+                responses[index] = self._gain * response
+        responses[unknown] = np.nan
+        return responses
+
+
+@lru_cache(maxsize=256)
+def _flat_gain(kind: type[Denoiser], settings: tuple[Any, ...], noise: NoiseModel) -> float:
+    flat = _flat_speckle(noise)
+    denoised = kind(noise=noise, **dict(settings))._filter_planes(flat, Layout(flat.shape))
+    return float(flat.mean() / noise.mean / denoised.mean())
+
+
+@lru_cache(maxsize=4)
+def _flat_speckle(noise: NoiseModel) -> Array:
+    return noise.corrupt(np.ones((1, 192, 192)), stream(0, "flat field"))

@@ -1,0 +1,79 @@
+"""Denoisers for additive noise, put to work on the logarithm of speckle."""
+
+import numpy as np
+from scipy import ndimage
+
+from lure_toolkit.arrays import Array, Layout
+from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.parameters import FLAG, Parameter
+
+# A pixel is a target if speckle would exceed it this rarely; between the two it is blended.
+_TARGET_ODDS = (1e-5, 1e-7)
+_BRIGHTNESS_WINDOW = 15
+_MEAN_WINDOW = 65
+
+
+class Homomorphic(Denoiser):
+    """A base for methods that assume additive noise. A subclass writes `filter_additive`.
+
+    Speckle is denoised as exp(filter(ln Y − E[ln N])); additive noise goes straight through.
+
+    Parameters
+    ----------
+    keep_targets : bool
+        Leave alone the pixels that are too bright to be speckle on their denoised background.
+    keep_mean : bool
+        Restore the mean of the input over 65×65 windows. A mean of logs is the log of a geometric
+        mean, so smoothed texture would come out too dark, and leftover noise too bright.
+    """
+
+    keep_targets = Parameter(True, rule=FLAG)
+    keep_mean = Parameter(True, rule=FLAG)
+
+    def filter_additive(self, image: Array) -> Array:
+        """Denoise a 2-D plane whose noise has the covariance ``noise.additive_covariance``."""
+        raise NotImplementedError(f"{self.name} must define filter_additive(self, image).")
+
+    @property
+    def additive_reach(self) -> int | None:
+        """The reach of `filter_additive`; None if it has no limit."""
+        return None
+
+    @property
+    def filter_reach(self) -> int | None:
+        """The reach of `filter_additive`, and of the windows that keep the mean."""
+        if self.additive_reach is None or not self._restores_mean:
+            return self.additive_reach
+        return self.additive_reach + _BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2
+
+    @property
+    def _restores_mean(self) -> bool:
+        return self.keep_mean and self.noise.multiplicative
+
+    def _filter_planes(self, planes: Array, layout: Layout) -> Array:
+        filtered = self._filter_additive_planes(self.noise.to_additive(planes), layout)
+        denoised = self._from_additive(filtered, planes)
+        return self._with_local_mean(denoised, planes) if self._restores_mean else denoised
+
+    def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
+        return np.stack([self.filter_additive(plane) for plane in planes])
+
+    def _from_additive(self, filtered: Array, noisy: Array) -> Array:
+        """Map back pixel by pixel, and put the targets back in."""
+        denoised = self.noise.from_additive(filtered.astype(float, copy=False))
+        if self.keep_targets and self.noise.multiplicative:
+            limits = [self.noise.quantile(1 - odds) for odds in _TARGET_ODDS]
+            bright = noisy > limits[0] * denoised
+            share = np.interp(noisy[bright] / denoised[bright], limits, [0, 1])
+            denoised[bright] += share * (noisy[bright] / self.noise.mean - denoised[bright])
+        return denoised
+
+    def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:
+        def average(values: Array, window: int) -> Array:
+            return ndimage.uniform_filter(values, window, axes=(1, 2))
+
+        # Weights of 1 / brightness stop a target from setting the gain of its surroundings.
+        least = np.maximum(noisy, denoised) / self.noise.quantile(1 - _TARGET_ODDS[1]) / 4
+        brightness = np.maximum(average(denoised, _BRIGHTNESS_WINDOW), least)
+        wanted = average(noisy / brightness, _MEAN_WINDOW) / self.noise.mean
+        return denoised * wanted / average(denoised / brightness, _MEAN_WINDOW)

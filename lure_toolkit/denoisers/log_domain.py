@@ -1,0 +1,61 @@
+"""Any Gaussian denoiser as a despeckler."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lure_toolkit.arrays import Array, Layout
+from lure_toolkit.denoisers.function import call_safely, defaults_of, name_of
+from lure_toolkit.denoisers.homomorphic import Homomorphic
+from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
+
+
+class LogDomain(Homomorphic):
+    """Apply a Gaussian denoiser to the logarithm of the image, with the bias of the log put right.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(image, sigma, **keywords)``. It gets the whole image, with its channels.
+    strength : float
+        The factor on the σ that `function` is told.
+    **params
+        Those of `Homomorphic` and `Denoiser`. Any other goes to `function`, and can be tuned.
+
+    Examples
+    --------
+    >>> from scipy import ndimage
+    >>> from lure_toolkit import Lognormal
+    >>> blur = LogDomain(lambda z, sigma: ndimage.gaussian_filter(z, 5 * sigma), noise=Lognormal(0.3))
+    """
+
+    strength = Parameter(1.0, Range(0.1, 20.0), POSITIVE)
+
+    def __init__(self, function: Callable[..., Any], /, **params: Any) -> None:
+        if not callable(function):
+            raise TypeError("LogDomain needs a function of (image, sigma).")
+        self.function = function
+        super().__init__(**params)
+
+    def _check(self, name: str, value: Any) -> None:
+        if name in self._parameters():
+            super()._check(name, value)
+
+    @property
+    def name(self) -> str:
+        """This class and the function."""
+        return f"LogDomain[{name_of(self.function)}]"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The function's keywords and this class's parameters."""
+        return defaults_of(self.function) | dict(self.given) | super().params
+
+    @property
+    def additive_reach(self) -> int | None:
+        """The function's attribute ``reach``, if it has one."""
+        return getattr(self.function, "reach", None)
+
+    def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
+        keywords = {k: value for k, value in self.given.items() if k not in self._parameters()}
+        sigma = self.strength * self.noise.sigma
+        return call_safely(self.function, planes, layout, sigma, **keywords)

@@ -1,0 +1,1 @@
+"""Wavelet shrinkage, on PyWavelets."""

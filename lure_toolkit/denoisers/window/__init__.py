@@ -1,0 +1,1 @@
+"""One-pass filters of a square window, in Numba."""

@@ -1,0 +1,99 @@
+"""Pixels that carry no noise or no data: finding them, and filling the gaps that they leave."""
+
+import numpy as np
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.compiled import kernel
+
+_BLOCK = 5
+_ZERO_RUN = 16
+
+
+def find_blank(planes: Array) -> Array:
+    """Mark the regions of one constant value, such as an untagged border of zeros.
+
+    Noise leaves no such region. One counts if it holds a 5×5 block (25 samples of a signal) or a
+    straight run of 16 zeros.
+    """
+    return np.stack([_blank_regions(plane) for plane in planes])
+
+
+def find_saturated(planes: Array) -> Array:
+    """Mark the pixels at the image's maximum, if clipping has piled them up there."""
+    top = planes == np.fmax.reduce(planes, axis=None)
+    return top if np.count_nonzero(top) > max(8, 1e-4 * top.size) else np.zeros_like(top)
+
+
+def fill_missing(planes: Array) -> Array:
+    """Replace each NaN by its mirror image in the nearest valid pixel.
+
+    A mirror keeps the texture and the noise of the data, so filters see no edge. It lengthens a
+    filter's reach at most threefold.
+    """
+    if not np.isnan(planes).any():
+        return planes
+    filled = np.stack([_mirror_into_gaps(plane) for plane in planes])
+    return np.nan_to_num(filled, nan=1.0, copy=False)  # planes that hold no data at all
+
+
+@kernel
+def _blank_regions(plane: Array) -> Array:
+    rows, columns = plane.shape
+    height = min(_BLOCK, rows)
+    width = min(-(-(_BLOCK**2) // height), columns)
+    blank = np.zeros(plane.shape, np.bool_)
+    wide_rows = np.zeros(columns, np.int64)
+    zeros_above = np.zeros(columns, np.int64)
+    for i in range(rows):
+        run = 0
+        for j in range(columns):
+            value = plane[i, j]
+            run = run + 1 if j > 0 and value == plane[i, j - 1] else 1
+            continues = i > 0 and value == plane[i - 1, j]
+            wide_rows[j] = (wide_rows[j] * continues + 1) * (run >= width)
+            zeros_above[j] = (zeros_above[j] + 1) * (value == 0)
+            is_block = wide_rows[j] >= height and height * width >= min(_BLOCK**2, plane.size)
+            is_zero_run = value == 0 and max(run, zeros_above[j]) >= _ZERO_RUN
+            if (is_block or is_zero_run) and not blank[i, j]:
+                _flood(plane, blank, i, j)
+    return blank
+
+
+@kernel
+def _flood(plane: Array, marked: Array, row: int, column: int) -> None:
+    marked[row, column] = True
+    front = [(row, column)]
+    while front:
+        i, j = front.pop()
+        for y, x in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
+            inside = 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]
+            if inside and not marked[y, x] and plane[y, x] == plane[row, column]:
+                marked[y, x] = True
+                front.append((y, x))
+
+
+@kernel
+def _mirror_into_gaps(plane: Array) -> Array:
+    """Grow the valid area ring by ring; each new pixel inherits its nearest valid pixel."""
+    rows, columns = plane.shape
+    values = plane.ravel()
+    queue = np.empty(plane.size, np.int64)
+    nearest = np.full(plane.size, -1)
+    end = 0
+    for pixel in range(plane.size):
+        if not np.isnan(values[pixel]):
+            nearest[pixel] = queue[end] = pixel
+            end += 1
+    filled = plane.copy()
+    for turn in range(plane.size if end else 0):
+        i, j = divmod(queue[turn], columns)
+        for y, x in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
+            if 0 <= y < rows and 0 <= x < columns and nearest[y * columns + x] < 0:
+                source = nearest[y * columns + x] = nearest[queue[turn]]
+                queue[end] = y * columns + x
+                end += 1
+                far_y, far_x = 2 * (source // columns) - y, 2 * (source % columns) - x
+                inside = 0 <= far_y < rows and 0 <= far_x < columns
+                usable = inside and not np.isnan(plane[far_y, far_x])
+                filled[y, x] = plane[far_y, far_x] if usable else values[source]
+    return filled

@@ -1,0 +1,61 @@
+"""Spatial correlation as a 2-D array of lags, with lag zero at its centre."""
+
+from typing import Any
+
+import numpy as np
+from scipy import fft, ndimage
+
+from lure_toolkit.arrays import Array
+
+INDEPENDENT = np.ones((1, 1))
+
+
+def as_lags(correlation: Any) -> Array | None:
+    """Return a checked, read-only array of lags, or None for independent pixels."""
+    if correlation is None:
+        return None
+    lags = np.array(correlation, dtype=float)
+    if lags.ndim == 1 and lags.size:
+        both_sides = np.concatenate([lags[:0:-1], lags]) if lags[0] == 1 else lags
+        lags = np.outer(both_sides, both_sides)
+    if not (
+        lags.ndim == 2
+        and all(side % 2 for side in lags.shape)
+        and np.isclose(lags.flat[lags.size // 2], 1)
+        and np.allclose(lags, lags[::-1, ::-1], atol=1e-6)
+        and np.all(np.abs(lags) <= 1 + 1e-6)
+    ):
+        raise ValueError(
+            "correlation must be a symmetric 2-D array with odd sides and 1 at its centre, or "
+            "the lags of both axes from zero up, such as [1, 0.5, 0.06]."
+        )
+    lags.flags.writeable = False
+    return lags if np.count_nonzero(lags) > 1 else None
+
+
+def lag_one(lags: Array) -> tuple[float, float]:
+    """Return the correlation with the next pixel down, and with the next pixel across."""
+    padded = np.pad(lags, 1)
+    row, column = (side // 2 for side in padded.shape)
+    return float(padded[row + 1, column]), float(padded[row, column + 1])
+
+
+def spread_over(field: Array, lags: Array) -> Array:
+    """Convolve the last two axes of `field` with `lags`; beyond the border lie zeros."""
+    if lags.size == 1:
+        return field * lags.item()
+    return ndimage.convolve(field.astype(float), lags, mode="constant", axes=(-2, -1))
+
+
+def gaussian_field(shape: tuple[int, ...], lags: Array, rng: np.random.Generator) -> Array:
+    """Draw standard normal values whose last two axes have the correlation `lags`."""
+    if lags.size == 1:
+        return rng.standard_normal(shape)
+    grid = [fft.next_fast_len(n + side) for n, side in zip(shape[-2:], lags.shape, strict=True)]
+    wrapped = np.zeros(grid)
+    wrapped[: lags.shape[0], : lags.shape[1]] = lags
+    wrapped = np.roll(wrapped, [-(side // 2) for side in lags.shape], axis=(0, 1))
+    amplitude = np.sqrt(np.maximum(fft.rfft2(wrapped).real, 0))
+    amplitude /= np.sqrt(fft.irfft2(amplitude**2, grid)[0, 0])
+    white = rng.standard_normal((*shape[:-2], *grid))
+    return fft.irfft2(fft.rfft2(white) * amplitude, grid)[..., : shape[-2], : shape[-1]]

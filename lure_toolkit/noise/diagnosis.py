@@ -1,0 +1,60 @@
+"""Which kind of noise a measurement points to."""
+
+import numpy as np
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.noise.flatness import Measurement
+from lure_toolkit.noise.model import NoiseModel
+from lure_toolkit.noise.patches import Patches
+
+_BINS = 16
+_LEAST_CONTRAST = 1.3
+_SKEWNESS_TOLERANCE = 0.7
+
+
+def noise_growth(logs: Patches, found: Measurement) -> tuple[float, float] | None:
+    """Return the power of the brightness that the noise goes as, and its standard error.
+
+    It is 1 for multiplicative noise and 0 for additive. At each brightness the patches that look
+    most like pure noise are read. A scene of one brightness gives None.
+    """
+    brightness = np.log(np.nanmean(np.exp(logs.values), axis=(1, 2, 3)))
+    local_noise = found.sigma * np.sqrt(np.abs(found.lags).sum() / logs.values[0, 0].size)
+    contrast = np.ptp(np.percentile(brightness, [3, 97]))
+    if len(brightness) < 40 or contrast < np.log(_LEAST_CONTRAST) + 3 * local_noise:
+        return None
+    points = []
+    for members in np.array_split(np.argsort(brightness), min(len(brightness) // 10, _BINS)):
+        quiet = members[np.argsort(found.busyness[members])[: max(len(members) // 4, 5)]]
+        level = np.log(max(np.median(found.levels[quiet]), 1e-12)) / 2
+        error = 0.05 + max(np.log(max(np.median(found.busyness[quiet]), 1e-12)), 0)
+        points.append((np.median(brightness[quiet]), level, error))
+    x, y, errors = np.transpose(points)
+    (slope, _), covariance = np.polyfit(x, y, 1, w=1 / errors, cov="unscaled")
+    return 1 + slope, float(np.sqrt(covariance[0, 0]))
+
+
+def skewness(values: Array, patches: Patches, found: Measurement) -> tuple[float, float]:
+    """Return the skewness of `values` within the flat patches, and its standard error."""
+    flat = values[found.flat > 0]
+    centred = flat - np.nanmean(flat, axis=(2, 3), keepdims=True)
+    kept = max(1 - np.sum(found.lags) / flat[0, 0].size, 0.5)  # after subtracting the mean
+    measured = np.nanmean(centred**2 * centred) / (kept * np.nanmean(centred**2)) ** 1.5
+    pixels = patches.pixels * np.mean(found.flat > 0) * flat.shape[1]
+    chance = np.sqrt(6 * np.sum(np.abs(found.lags) ** 3) / pixels)
+    return float(measured), float(np.hypot(chance, found.texture))
+
+
+def nearest_in_skewness(
+    models: list[NoiseModel], measured: float, stderr: float
+) -> tuple[NoiseModel, list[str]]:
+    """Keep the first model unless another is clearly nearer, and doubt one that is far off."""
+    misfits = np.array([abs(model.additive_skewness - measured) for model in models])
+    best = int(misfits.argmin()) if misfits[0] ** 2 - misfits.min() ** 2 > (2 * stderr) ** 2 else 0
+    model = models[best]
+    if misfits[best] < _SKEWNESS_TOLERANCE + 3 * stderr:
+        return model, []
+    return model, [
+        f"The noise has a skewness of {measured:.1f}, where {type(model).__name__} noise has "
+        f"{model.additive_skewness:.1f}; that model is used all the same."
+    ]

@@ -1,0 +1,104 @@
+"""Measure additive noise in the patches where the scene is flat."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.noise.spectrum import FLOOR, Freedom, dct_variances, fit_spectrum, frequencies
+
+_FEWEST_FLAT = 0.04
+_BUSIER = 0.3
+# The error that texture leaves in σ, as a share of the texture that was taken out.
+_TEXTURE_ERROR = 0.2
+
+
+class Measurement(NamedTuple):
+    """Additive noise as it was found in a set of patches."""
+
+    sigma: float
+    stderr: float
+    lags: Array
+    flat: Array  # for each patch, from 0 to 1
+    texture: float  # its share of the flat patches' spectrum
+    levels: Array  # each patch's variance at high frequencies, over the noise's
+    busyness: Array  # each patch's low frequencies over its high ones; near 1 for pure noise
+
+
+def patch_energies(patches: Array) -> Array:
+    """Return the squared DCT coefficients of each patch, put right for its missing pixels."""
+    centred = patches - np.nanmean(patches, axis=(-2, -1), keepdims=True)
+    missing = np.isnan(centred).mean(axis=(-2, -1), keepdims=True)
+    energies = fft.dctn(np.nan_to_num(centred), axes=(-2, -1), norm="ortho") ** 2
+    # Gaps weaken every lag by (1 − missing)², but lag zero by only 1 − missing.
+    return (energies - missing * energies.mean(axis=(-2, -1), keepdims=True)) / (1 - missing) ** 2
+
+
+def measure_noise(
+    energies: Array, pixels: float, freedom: Freedom, *, all_flat: bool = False
+) -> Measurement:
+    """Choose flat patches and fit their spectrum, in turns.
+
+    Parameters
+    ----------
+    energies : ndarray
+        From `patch_energies`.
+    pixels : float
+        How many distinct pixels the patches cover.
+    freedom : Freedom
+    all_flat : bool
+        The patches are known to be flat.
+    """
+    shape = energies.shape[1:]
+    expected = np.median(energies, axis=0) if freedom.falloff else np.ones(shape)
+    floor = FLOOR * max(expected.mean(), 1e-6 * energies.mean()) if freedom.falloff else 0
+    for deviations in [np.inf] if all_flat else [-np.inf, 1.2, 1.2]:
+        ratios = (energies + floor) / (np.maximum(expected, 0) + floor)
+        spectrum, busier, flat = _flat_spectra(energies, ratios, deviations)
+        fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, freedom)
+        expected, floor = fit.variance * dct_variances(fit.lags, shape), FLOOR * fit.variance
+    levels, busyness = _levels(energies, np.maximum(expected, 0), floor)
+    chance = np.sqrt(np.sum(fit.lags**2) / (2 * pixels * flat.mean()))
+    sigma = np.sqrt(fit.variance)
+    stderr = sigma * np.hypot(1.3 * chance, _TEXTURE_ERROR * fit.texture)
+    return Measurement(sigma, stderr, fit.lags, flat, fit.texture, levels, busyness)
+
+
+def _flat_spectra(energies: Array, ratios: Array, deviations: float) -> tuple[Array, Array, Array]:
+    """Return the mean spectra of the flat patches and of some more, and which are flat.
+
+    A patch is flat if its lower frequencies are within `deviations` of what noise gives. One that
+    is chosen for its weak coefficients would understate them. So each half of a chequerboard of
+    coefficients chooses the patches in which the other, independent half is read.
+    """
+    count, shape = len(energies), energies.shape[1:]
+    radius, odd = frequencies(shape), np.indices(shape).sum(axis=0) % 2 == 1
+    fewest = min(count, max(12, round(_FEWEST_FLAT * count)))
+    spectrum, busier, flat = np.empty(shape), np.empty(shape), np.zeros(count)
+    for half in (odd, ~odd):
+        weights = (half & (radius > 0)) / (1 + (radius / (0.3 + 3.2 / max(shape))) ** 4)
+        weights /= weights.sum()
+        scores = np.tensordot(ratios, weights, 2)
+        limit = 1 + deviations * np.sqrt(2 * np.sum(weights**2))
+        chosen = max(fewest, np.count_nonzero(scores <= limit))
+        order = np.argsort(scores)
+        more = chosen + int(_BUSIER * (count - chosen))
+        spectrum[~half] = energies[order[:chosen]].mean(axis=0)[~half]
+        busier[~half] = energies[order[:more]].mean(axis=0)[~half]
+        flat[order[:chosen]] += 0.5
+    return spectrum, busier, flat
+
+
+def _levels(energies: Array, expected: Array, floor: float) -> tuple[Array, Array]:
+    """Compare the lower and the upper half of the frequencies at which the noise is strong."""
+    weights = expected / (expected + floor) ** 2
+    radius = frequencies(expected.shape)
+    strong = (radius > 0) & (expected >= 2 * floor)
+    upper = strong & (radius >= np.median(radius[strong]))
+    lower = strong & (radius <= np.percentile(radius[strong], 25))
+    low, high = (
+        energies[:, band] @ weights[band] / (expected[band] @ weights[band])
+        for band in (lower, upper)
+    )
+    return high, low / np.maximum(high, 1e-12)

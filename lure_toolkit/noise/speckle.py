@@ -1,0 +1,144 @@
+"""The formulae that all multiplicative noise shares.
+
+With Y = X·N, the cross term is E[X·f(Y)] = E[Y·f(S·Y)] / E[N], where the factor S turns the
+size-biased noise back into the noise (Theorem 2.2 of the LURE paper, for lognormal N).
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.noise.correlation import spread_over
+from lure_toolkit.noise.model import ExactShift, NoiseModel
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Speckle(NoiseModel):
+    """Multiplicative noise, Y = X·N.
+
+    Parameters
+    ----------
+    mean : float, optional
+        E[N]. With 1, a denoised image keeps the mean of the noisy one.
+    correlation, stderr
+        See `NoiseModel`.
+    """
+
+    mean: float = None  # type: ignore[assignment]
+
+    multiplicative = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mean is None:
+            object.__setattr__(self, "mean", self._natural_mean)
+        self._set_positive("mean")
+
+    # A family describes N / E[N].
+
+    @property
+    @abstractmethod
+    def _natural_mean(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def relative_covariance(self) -> Array:
+        """The covariance by lag of N / E[N]."""
+
+    @property
+    @abstractmethod
+    def _relative_log_mean(self) -> float: ...
+
+    @abstractmethod
+    def _relative_quantile(self, probability: float) -> float: ...
+
+    @abstractmethod
+    def _draw_relative(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array: ...
+
+    def _draw_factors(self, count: int, rng: np.random.Generator) -> Array:
+        """Return draws of S / E[S]."""
+        return np.ones(count)
+
+    def _factor_nodes(self) -> list[tuple[float, float]]:
+        """Return quadrature nodes for S / E[S], each with its probability."""
+        return [(1.0, 1.0)]
+
+    # The rest follows.
+
+    @property
+    def relative_variance(self) -> float:
+        """Var[N] / E[N]², the squared coefficient of variation."""
+        return float(self.relative_covariance.max())
+
+    @property
+    def second_moment(self) -> float:
+        """E[N²]."""
+        return self.mean**2 * (1 + self.relative_variance)
+
+    def _corrupt(self, planes: Array, rng: np.random.Generator) -> Array:
+        return planes * (self.mean * self._draw_relative(planes.shape, rng))
+
+    def clean_square(self, noisy: Array) -> Array:
+        """Return Y² / E[N²]."""
+        return noisy**2 / self.second_moment
+
+    def input_error(self, noisy: Array) -> Array:
+        """Return X²·E[(N − 1)²]."""
+        return self.clean_square(noisy) * (self.second_moment - 2 * self.mean + 1)
+
+    @property
+    def _mean_factors(self) -> Array:
+        """E[S] for a shifted pixel, and the factors for its neighbours."""
+        return 1 / (1 + self.relative_covariance)
+
+    def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
+        lowered = noisy * np.exp(spread_over(down, np.log(self._mean_factors)))
+        lowered[down] *= own
+        return lowered
+
+    def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
+        """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
+        raised = noisy * np.exp(spread_over(up, np.log(2 - self._mean_factors)))
+        return self._lower(raised, self._draw_factors(np.count_nonzero(down), rng), down)
+
+    def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
+        """Return Y·f(S·Y) / E[N]."""
+        return noisy * down / self.mean
+
+    def exact_shifts(self, noisy: Array) -> list[ExactShift]:
+        """Return one node for a constant S, or a quadrature for a random one."""
+        return [
+            ExactShift(partial(self._lower, noisy, factor), probability * noisy / self.mean)
+            for factor, probability in self._factor_nodes()
+        ]
+
+    @property
+    def shift_power(self) -> float:
+        """It grows with the level of the noise and with its correlation area."""
+        moved = np.abs(1 - self._mean_factors).sum()
+        return float(moved**2 / np.abs(self.relative_covariance).sum())
+
+    def first_order_shift(self, noisy: Array) -> tuple[Array, Array]:
+        """Return σ·Y and the correlation of the logs, as in equation 3.1 of the paper."""
+        covariance = np.log1p(self.relative_covariance)
+        return np.sqrt(covariance.max()) * noisy, covariance / covariance.max()
+
+    def variance(self, brightness: Array) -> Array:
+        """Return the squared brightness times the relative variance."""
+        return self.relative_variance * brightness**2
+
+    def to_additive(self, noisy: Array) -> Array:
+        """Return ln Y − E[ln N]."""
+        return np.log(noisy) - float(np.log(self.mean) + self._relative_log_mean)
+
+    def from_additive(self, values: Array) -> Array:
+        """Return the exponential."""
+        return np.exp(values)
+
+    def quantile(self, probability: float, clean: Any = 1.0) -> Any:
+        """Return X times a quantile of N."""
+        return clean * (self.mean * self._relative_quantile(probability))

@@ -1,0 +1,143 @@
+"""Fit the mean DCT spectrum of flat patches as noise plus what texture is left in them.
+
+The spectrum of noise levels off at low frequencies, and that of texture keeps rising.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage, optimize
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.noise.correlation import INDEPENDENT
+
+FLOOR = 0.1
+"""Energy below this share of the variance is not fitted: rounding and aliasing rule there."""
+
+_TEXTURE_EXPONENT = 2.8
+_NEGLIGIBLE_LAG = 0.02
+_FREE_LAGS = 3
+
+
+class Freedom(NamedTuple):
+    """What correlation a fit may find, and how much it distrusts frequencies that hold texture."""
+
+    falloff: float | None  # the least p in exp(−distance ** p); None for independent pixels
+    free_near_lags: bool
+    texture_doubt: float
+
+
+WHITE = Freedom(None, False, 2.0)
+# A correlation that falls off slowly would pass for fine texture, so a test may not find one.
+CAUTIOUS = Freedom(1.8, False, 2.0)
+CORRELATED = Freedom(1.3, True, 0.3)
+
+
+class SpectrumFit(NamedTuple):
+    """The noise in a spectrum, and the share of the spectrum that was put down to texture."""
+
+    variance: float
+    lags: Array
+    texture: float
+
+
+def frequencies(shape: tuple[int, ...]) -> Array:
+    """Return each DCT coefficient's radial frequency; 1 is Nyquist's."""
+    return np.hypot(*np.ix_(*(np.arange(side) / side for side in shape)))
+
+
+def dct_variances(lags: Array, shape: tuple[int, ...]) -> Array:
+    """Return the variance of each DCT coefficient of a patch, for a covariance by lag."""
+    down, across = (_lag_gains(*sides) for sides in zip(shape, lags.shape, strict=True))
+    return down @ lags @ across.T
+
+
+def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -> SpectrumFit:
+    """Split a spectrum into noise and texture.
+
+    Parameters
+    ----------
+    flat, busier : ndarray
+        The mean spectra of the flattest patches, and of more patches. Their difference shows what
+        this scene's texture looks like; a power law stands for the rest.
+    samples : float
+        How many independent patches `flat` is the mean of.
+    freedom : Freedom
+    """
+    shape = flat.shape
+    used = frequencies(shape) > 0
+    unit = (
+        flat[used].mean()
+        if freedom.falloff
+        else max(np.median(flat[used]), 1e-3 * flat[used].mean())
+    )
+    measured, busier = (np.maximum(spectrum / unit, 0) + FLOOR for spectrum in (flat, busier))
+    growth = np.log(busier / measured)
+    growth.flat[0] = growth.max()
+    growth = np.exp(ndimage.gaussian_filter(growth, max(shape) / 10))
+    seen = measured * np.maximum(growth - max(growth.min(), 1), 0)
+    textures = np.stack([frequencies(shape)[used] ** -_TEXTURE_EXPONENT, seen[used]], axis=1)
+    measured = measured[used]
+
+    def parts(values: Array) -> tuple[Array, Array, Array]:
+        lags = _correlation(shape, *values[3:]) if freedom.falloff else INDEPENDENT
+        noise = values[0] * np.maximum(dct_variances(lags, shape)[used], 0)
+        return lags, noise + FLOOR, textures @ values[1:3]
+
+    def residuals(values: Array, errors: Array) -> Array:
+        _, noise, texture = parts(values)
+        return np.log(measured / (noise + texture)) / errors
+
+    # Start, bounds and scale of: variance, power law, seen texture; lag 1 down and across, falloff.
+    unknowns = [(1, 1e-3, 10, 1), (1e-3, 0, 10, 0.01), (0.1, 0, 1.5, 1)]
+    if freedom.falloff:
+        unknowns += [(0.3, 0, 0.98, 1), (0.3, 0, 0.98, 1), (2, freedom.falloff, 3, 3)]
+    values, low, high, scale = np.array(unknowns).T
+    errors = np.ones(measured.size)
+    for _ in range(2):
+        values = optimize.least_squares(
+            residuals, values, bounds=(low, high), x_scale=scale, ftol=1e-5, args=(errors,)
+        ).x
+        lags, noise, texture = parts(values)
+        share = texture / (noise + texture)
+        errors = np.hypot(np.sqrt(2 / samples), freedom.texture_doubt * share)
+    covariance = values[0] * _trimmed(lags)
+    if freedom.free_near_lags:
+        weights = 1 / (errors * (noise + texture))
+        covariance = _free_near_lags(covariance, measured - noise - texture, weights, shape)
+    variance = covariance.flat[covariance.size // 2]
+    return SpectrumFit(variance * unit, np.clip(covariance / variance, -1, 1), float(share.mean()))
+
+
+def _correlation(shape: tuple[int, ...], down: float, across: float, falloff: float) -> Array:
+    """Return exp(−distance ** falloff) on elliptical contours, with the given lag-1 values."""
+    rates = (-np.log(np.maximum([down, across], 1e-12))) ** (1 / falloff)
+    steps = (rate * np.arange(1 - side, side) for rate, side in zip(rates, shape, strict=True))
+    return np.exp(-(np.hypot(*np.ix_(*steps)) ** falloff))
+
+
+def _trimmed(lags: Array) -> Array:
+    kept = lags >= _NEGLIGIBLE_LAG
+    return lags[np.ix_(kept.any(axis=1), kept.any(axis=0))]
+
+
+def _free_near_lags(
+    covariance: Array, misfit: Array, weights: Array, shape: tuple[int, ...]
+) -> Array:
+    """Let the nearest lags leave the formula, as those of a box blur do, to explain the misfit."""
+    down, across = (np.abs(np.arange(side) - side // 2) for side in covariance.shape)
+    if max(down[0], across[0]) > 2 * _FREE_LAGS:
+        return covariance
+    near = [np.outer(down == y, across == x) for y, x in np.ndindex(_FREE_LAGS + 1, _FREE_LAGS + 1)]
+    design = np.stack([dct_variances(lag, shape).ravel()[1:] for lag in near], axis=1)
+    changes = np.linalg.lstsq(design * weights[:, None], misfit * weights)[0]
+    freed = covariance + np.tensordot(changes, near, 1)
+    return freed if freed.argmax() == freed.size // 2 and freed.max() > 0 else covariance
+
+
+@lru_cache
+def _lag_gains(side: int, lags: int) -> Array:
+    basis = fft.dct(np.eye(side), norm="ortho", axis=0)
+    gains = np.array([np.correlate(row, row, "full") for row in basis])
+    return np.pad(gains, ((0, 0), (lags // 2,) * 2))[:, side - 1 : side - 1 + lags]

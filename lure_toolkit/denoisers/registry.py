@@ -19,6 +19,13 @@ DENOISERS = {
     "lee": "window.lee:Lee",
     "kuan": "window.lee:Kuan",
     "frost": "window.frost:Frost",
+    "enhanced-lee": "window.enhanced_lee:EnhancedLee",
+    "refined-lee": "window.refined_lee:RefinedLee",
+    "lee-sigma": "window.lee_sigma:LeeSigma",
+    "gamma-map": "window.gamma_map:GammaMAP",
+    "boxcar": "window.boxcar:Boxcar",
+    "median": "window.median:Median",
+    "srad": "srad:SRAD",
 }
 
 

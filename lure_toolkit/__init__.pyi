@@ -1,3 +1,5 @@
+from . import metrics as metrics
+from . import plots as plots
 from .denoisers.base import Denoiser as Denoiser
 from .denoisers.bm3d.denoiser import BM3D as BM3D
 from .denoisers.bm3d_package import BM3DPackage as BM3DPackage
@@ -6,15 +8,22 @@ from .denoisers.log_domain import LogDomain as LogDomain
 from .denoisers.non_local_means import NonLocalMeans as NonLocalMeans
 from .denoisers.parameters import Parameter as Parameter
 from .denoisers.parameters import Range as Range
+from .denoisers.srad import SRAD as SRAD
 from .denoisers.total_variation import TotalVariation as TotalVariation
 from .denoisers.wavelets.adaptive import BayesShrink as BayesShrink
 from .denoisers.wavelets.adaptive import NeighShrink as NeighShrink
 from .denoisers.wavelets.robust import RobustWavelet as RobustWavelet
 from .denoisers.wavelets.threshold import InvariantWavelet as InvariantWavelet
 from .denoisers.wavelets.threshold import Wavelet as Wavelet
+from .denoisers.window.boxcar import Boxcar as Boxcar
+from .denoisers.window.enhanced_lee import EnhancedLee as EnhancedLee
 from .denoisers.window.frost import Frost as Frost
+from .denoisers.window.gamma_map import GammaMAP as GammaMAP
 from .denoisers.window.lee import Kuan as Kuan
 from .denoisers.window.lee import Lee as Lee
+from .denoisers.window.lee_sigma import LeeSigma as LeeSigma
+from .denoisers.window.median import Median as Median
+from .denoisers.window.refined_lee import RefinedLee as RefinedLee
 from .files import Scene as Scene
 from .files import read as read
 from .files import write as write
@@ -31,5 +40,11 @@ from .risk import check_unbiased as check_unbiased
 from .risk import estimate_risk as estimate_risk
 from .risk import scalar_lure as scalar_lure
 from .risk import weighted_trace as weighted_trace
+from .tuning import Trial as Trial
+from .tuning import TuningResult as TuningResult
+from .tuning import load as load
+from .tuning import tune as tune
+from .workflows.denoise import denoise as denoise
+from .workflows.report import write_report as write_report
 
 __version__: str

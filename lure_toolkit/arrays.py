@@ -84,12 +84,3 @@ class Layout:
         others = list(self.shape)
         channels = others.pop(self.channel_axis)
         return np.moveaxis(planes.reshape(channels, *others), 0, self.channel_axis)
-
-    def resized(self, plane_shape: tuple[int, ...]) -> "Layout":
-        """Return the layout of the same planes with other numbers of rows and columns."""
-        shape = list(self.shape)
-        channels = None if self.channel_axis is None else self.channel_axis % len(shape)
-        spatial = [axis for axis in range(len(shape)) if axis != channels]
-        for axis, length in zip(spatial[::-1], plane_shape[::-1], strict=False):
-            shape[axis] = length
-        return Layout(tuple(shape), self.channel_axis)

@@ -11,6 +11,7 @@ import numpy as np
 
 from lure_toolkit.arrays import Array, Layout, as_image, like
 from lure_toolkit.denoisers.dropouts import lift_dropouts, near_dropouts
+from lure_toolkit.denoisers.flat_field import flat_field
 from lure_toolkit.denoisers.parameters import Domain, Parameter
 from lure_toolkit.missing import fill_missing, find_blank
 from lure_toolkit.noise import NoiseModel, check_noise
@@ -19,10 +20,9 @@ from lure_toolkit.noise.scale import (
     check_scale,
     from_linear,
     keeping_intensity,
-    recognise_scale,
+    scale_of,
     to_linear,
 )
-from lure_toolkit.seeds import stream
 
 
 class Denoiser:
@@ -55,6 +55,9 @@ class Denoiser:
 
     skips_missing: ClassVar[bool] = False
     """Whether `filter` takes NaN for missing pixels. If not, they are filled in for it."""
+
+    sees_whole_image: ClassVar[bool] = False
+    """Whether it must get all planes at their full size. If not, tuning may sample windows."""
 
     calibrates_mean: ClassVar[bool] = False
     """Whether the output is scaled by the constant that keeps the mean of flat speckle."""
@@ -135,6 +138,11 @@ class Denoiser:
             if parameter.domain is not None and name not in self.given
         }
 
+    @property
+    def settings(self) -> str:
+        """The name with the parameters that were given."""
+        return f"{self.name}({', '.join(f'{k}={value}' for k, value in self.given.items())})"
+
     def __repr__(self) -> str:
         settings = {**self.given, "noise": self._noise, "scale": self.scale}
         listed = ", ".join(
@@ -173,11 +181,18 @@ class Denoiser:
             The axis of colours or bands. By default the last one, if it has at most four.
         """
         layout, values = Layout.of(image, channel_axis), as_image(image)
-        scale = self.scale or getattr(image, "scale", None)
-        scale = recognise_scale(values, scale, self._noise)
-        linear = layout.split(to_linear(values, scale))
-        denoised = self.replace(scale=scale).apply(linear.astype(float, copy=False), layout)
-        return like(image, layout.join(from_linear(denoised, scale).astype(linear.dtype)))
+        scale = scale_of(image, self.scale, self._noise)
+        scaled = self.replace(scale=scale)
+        planes = layout.split(to_linear(values, scale)).astype(float, copy=False)
+        return scaled.as_output(scaled.apply(planes, layout), image, layout)
+
+    def as_output(self, planes: Array, image: Any, layout: Layout) -> Array:
+        """Give the result of `apply` the scale, precision, shape and container of `image`."""
+        is_single = np.asarray(image).dtype in (np.float32, np.complex64)
+        output = from_linear(planes, self.scale).astype(
+            np.float32 if is_single else float, copy=False
+        )
+        return like(image, layout.join(output))
 
     def apply(self, planes: Array, layout: Layout) -> Array:
         """Denoise float64 planes on a linear scale. This is what risk estimators evaluate."""
@@ -230,11 +245,6 @@ class Denoiser:
 
 @lru_cache(maxsize=256)
 def _flat_gain(kind: type[Denoiser], settings: tuple[Any, ...], noise: NoiseModel) -> float:
-    flat = _flat_speckle(noise)
+    flat = flat_field(noise)
     denoised = kind(noise=noise, **dict(settings))._filter_planes(flat, Layout(flat.shape))
     return float(flat.mean() / noise.mean / denoised.mean())
-
-
-@lru_cache(maxsize=4)
-def _flat_speckle(noise: NoiseModel) -> Array:
-    return noise.corrupt(np.ones((1, 192, 192)), stream(0, "flat field"))

@@ -50,7 +50,7 @@ class BM3DPackage(Homomorphic):
         low, span = image.min(), np.ptp(image) or 1.0
         padding = [(0, max(_SMALLEST_SIDE - side, 0)) for side in image.shape]
         padded = np.pad((image - low) / span, padding, "symmetric")
-        filtered = package.bm3d(padded, self.strength * self.noise.sigma / span, profile)
+        filtered = package.bm3d(padded, self.strength * self.additive_noise.sigma / span, profile)
         return filtered[: image.shape[0], : image.shape[1]] * span + low
 
 

@@ -61,6 +61,8 @@ class Function(Denoiser):
         Its keywords, and those of `Denoiser`.
     """
 
+    sees_whole_image = True
+
     def __init__(
         self, function: Callable[..., Any], /, *, reach: int | None = None, **params: Any
     ) -> None:

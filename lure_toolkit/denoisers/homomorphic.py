@@ -4,8 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from lure_toolkit.arrays import Array, Layout
+from lure_toolkit.denoisers import dark_tail
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
+from lure_toolkit.noise import NoiseModel
 
 # A pixel is a target if speckle would exceed it this rarely; between the two it is blended.
 _TARGET_ODDS = (1e-5, 1e-7)
@@ -25,14 +27,22 @@ class Homomorphic(Denoiser):
     keep_mean : bool
         Restore the mean of the input over 65×65 windows. A mean of logs is the log of a geometric
         mean, so smoothed texture would come out too dark, and leftover noise too bright.
+    shorten_tail : bool
+        Under speckle of fewer than about 11 looks, compress the darkest logarithms first.
     """
 
+    shorten_tail = Parameter(True, rule=FLAG)
     keep_targets = Parameter(True, rule=FLAG)
     keep_mean = Parameter(True, rule=FLAG)
 
     def filter_additive(self, image: Array) -> Array:
-        """Denoise a 2-D plane whose noise has the covariance ``noise.additive_covariance``."""
+        """Denoise a 2-D plane that carries `additive_noise`."""
         raise NotImplementedError(f"{self.name} must define filter_additive(self, image).")
+
+    @property
+    def additive_noise(self) -> NoiseModel:
+        """The model whose ``sigma`` and ``additive_covariance`` `filter_additive` meets."""
+        return dark_tail.shortened_noise(self.noise)[1] if self._shortens_tail else self.noise
 
     @property
     def additive_reach(self) -> int | None:
@@ -41,18 +51,25 @@ class Homomorphic(Denoiser):
 
     @property
     def filter_reach(self) -> int | None:
-        """The reach of `filter_additive`, and of the windows that keep the mean."""
-        if self.additive_reach is None or not self._restores_mean:
-            return self.additive_reach
-        return self.additive_reach + _BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2
+        """The reach of `filter_additive`, and of the steps before and after it."""
+        if self.additive_reach is None:
+            return None
+        after = (_BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2) * self._restores_mean
+        return dark_tail.REACH * self._shortens_tail + self.additive_reach + after
+
+    @property
+    def _shortens_tail(self) -> bool:
+        return self.shorten_tail and dark_tail.has_dark_tail(self.noise)
 
     @property
     def _restores_mean(self) -> bool:
         return self.keep_mean and self.noise.multiplicative
 
     def _filter_planes(self, planes: Array, layout: Layout) -> Array:
-        filtered = self._filter_additive_planes(self.noise.to_additive(planes), layout)
-        denoised = self._from_additive(filtered, planes)
+        additive = self.noise.to_additive(planes)
+        if self._shortens_tail:
+            additive = dark_tail.shorten_tail(additive, self.noise)
+        denoised = self._from_additive(self._filter_additive_planes(additive, layout), planes)
         return self._with_local_mean(denoised, planes) if self._restores_mean else denoised
 
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:

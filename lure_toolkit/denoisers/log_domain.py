@@ -25,8 +25,13 @@ class LogDomain(Homomorphic):
     --------
     >>> from scipy import ndimage
     >>> from lure_toolkit import Lognormal
-    >>> blur = LogDomain(lambda z, sigma: ndimage.gaussian_filter(z, 5 * sigma), noise=Lognormal(0.3))
+    >>> def blur(image, sigma):
+    ...     return ndimage.gaussian_filter(image, 5 * sigma)
+    >>> LogDomain(blur, noise=Lognormal(0.3)).name
+    'LogDomain[blur]'
     """
+
+    sees_whole_image = True
 
     strength = Parameter(1.0, Range(0.1, 20.0), POSITIVE)
 
@@ -42,7 +47,7 @@ class LogDomain(Homomorphic):
 
     @property
     def name(self) -> str:
-        """This class and the function."""
+        """The function's name in brackets."""
         return f"LogDomain[{name_of(self.function)}]"
 
     @property
@@ -57,5 +62,5 @@ class LogDomain(Homomorphic):
 
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
         keywords = {k: value for k, value in self.given.items() if k not in self._parameters()}
-        sigma = self.strength * self.noise.sigma
+        sigma = self.strength * self.additive_noise.sigma
         return call_safely(self.function, planes, layout, sigma, **keywords)

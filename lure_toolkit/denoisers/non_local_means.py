@@ -32,6 +32,6 @@ class NonLocalMeans(Homomorphic):
 
     def filter_additive(self, image: Array) -> Array:
         """Filter in units of σ."""
-        sigma = self.noise.sigma
+        sigma = self.additive_noise.sigma
         filtered = denoise_nl_means(image / sigma, self.patch, self.search, self.cutoff, sigma=1)
         return sigma * np.reshape(filtered, image.shape)

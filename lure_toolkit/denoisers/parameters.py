@@ -66,7 +66,13 @@ class Range:
         if self.step is not None:
             last = math.floor((self.high - self.low) / self.step + 1e-9)
             value = self.low + self.step * min(round((value - self.low) / self.step), last)
-        return round(value) if self.integer else float(f"{value:.12g}")
+            return round(value) if self.integer else float(f"{value:.12g}")
+        if position in (0, 1):
+            return float(value)
+        # Digits finer than this would mean nothing, and would make results depend on rounding.
+        span = value * min(math.log(self.high / self.low), 2) if self.log else self.high - self.low
+        value = round(value, -math.floor(math.log10(span / 200)))
+        return float(min(max(value, self.low), self.high))
 
     def position(self, value: float) -> float:
         """Undo `at`. A value beyond the range gets the position of the nearer bound."""

@@ -28,5 +28,5 @@ class TotalVariation(Homomorphic):
 
     def filter_additive(self, image: Array) -> Array:
         """Run the iterations."""
-        weight = self.weight * self.noise.sigma
+        weight = self.weight * self.additive_noise.sigma
         return denoise_tv_chambolle(image, weight, eps=0, max_num_iter=self.iterations)

@@ -1,7 +1,15 @@
 """Images with their metadata, in and out."""
 
-from .atomic import atomic_path
+from .atomic import atomic_path, check_target
 from .formats import IMAGE_SUFFIXES, check_output, read, write
 from .scene import Scene
 
-__all__ = ["IMAGE_SUFFIXES", "Scene", "atomic_path", "check_output", "read", "write"]
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "Scene",
+    "atomic_path",
+    "check_output",
+    "check_target",
+    "read",
+    "write",
+]

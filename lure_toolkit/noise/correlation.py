@@ -33,6 +33,12 @@ def as_lags(correlation: Any) -> Array | None:
     return lags if np.count_nonzero(lags) > 1 else None
 
 
+def bell_lags(lag_one: float) -> Array:
+    """Return the lags from zero up of a Gaussian bell, as a Gaussian blur leaves them."""
+    lags = lag_one ** np.arange(16.0) ** 2
+    return lags[lags > 0.001]
+
+
 def lag_one(lags: Array) -> tuple[float, float]:
     """Return the correlation with the next pixel down, and with the next pixel across."""
     padded = np.pad(lags, 1)
@@ -45,6 +51,20 @@ def spread_over(field: Array, lags: Array) -> Array:
     if lags.size == 1:
         return field * lags.item()
     return ndimage.convolve(field.astype(float), lags, mode="constant", axes=(-2, -1))
+
+
+def root_lags(lags: Array) -> Array:
+    """Return the correlation of a Gaussian field whose square has the correlation `lags`.
+
+    The plain root of lags that end abruptly is no correlation, so it is given the faint tail that
+    makes it one, by projecting in turn on both demands.
+    """
+    wanted = np.pad(np.sqrt(np.maximum(lags, 0)), [(side, side) for side in lags.shape])
+    root = wanted
+    for _ in range(200):
+        spectrum = fft.fft2(fft.ifftshift(np.where(wanted > 0, wanted, 0.99 * root))).real
+        root = fft.fftshift(fft.ifft2(np.maximum(spectrum, 0)).real)
+    return root / root.max()
 
 
 def gaussian_field(shape: tuple[int, ...], lags: Array, rng: np.random.Generator) -> Array:

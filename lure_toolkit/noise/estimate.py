@@ -19,7 +19,7 @@ from lure_toolkit.noise.lognormal import Lognormal
 from lure_toolkit.noise.median import median_sigma
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.noise.patches import Patches, patch_sampler
-from lure_toolkit.noise.scale import Scale, recognise_scale, to_linear
+from lure_toolkit.noise.scale import Scale, shared_scale, to_linear
 from lure_toolkit.noise.spectrum import CAUTIOUS, CORRELATED, WHITE, Freedom
 
 _DROPOUT = 1e-4
@@ -135,13 +135,10 @@ def _typical_level(found: Measurement, doubts: list[str]) -> tuple[float, float]
 def _linear_planes(
     noisy: Any, scale: Scale | None, channel_axis: int | None, region: Any
 ) -> tuple[list[Array], Scale | None]:
-    images = []
-    for image in as_images(noisy):
-        values = as_image(image)
-        scale = recognise_scale(values, scale or getattr(image, "scale", None))
-        planes = Layout.of(image, channel_axis).split(to_linear(values, scale))
-        images.append(planes if region is None else _within(planes, region))
-    return images, scale
+    images = as_images(noisy)
+    scale = shared_scale(images, scale)
+    stacks = [Layout.of(i, channel_axis).split(to_linear(as_image(i), scale)) for i in images]
+    return [planes if region is None else _within(planes, region) for planes in stacks], scale
 
 
 def _within(planes: Array, region: Any) -> Array:
@@ -215,9 +212,10 @@ def _is_multiplicative(logs: Patches, found: Measurement, doubts: list[str]) -> 
     power, stderr = growth
     multiplicative = power + stderr > _HALFWAY and not _is_b_mode(logs, found)
     if abs(power - multiplicative) > 0.3 + 2 * stderr:
+        kind = "multiplicative" if multiplicative else "additive"
         doubts.append(
             f"The noise goes as the brightness to the power {power:.1f}, which is neither additive "
-            f"nor multiplicative; it is treated as {'multiplicative' if multiplicative else 'additive'}."
+            f"nor multiplicative; it is treated as {kind}."
         )
     return multiplicative
 

@@ -81,7 +81,7 @@ def _flat_spectra(energies: Array, ratios: Array, deviations: float) -> tuple[Ar
         weights /= weights.sum()
         scores = np.tensordot(ratios, weights, 2)
         limit = 1 + deviations * np.sqrt(2 * np.sum(weights**2))
-        chosen = max(fewest, np.count_nonzero(scores <= limit))
+        chosen = max(fewest, int(np.sum(scores <= limit)))
         order = np.argsort(scores)
         more = chosen + int(_BUSIER * (count - chosen))
         spectrum[~half] = energies[order[:chosen]].mean(axis=0)[~half]

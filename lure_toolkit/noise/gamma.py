@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from lure_toolkit.arrays import Array
-from lure_toolkit.noise.correlation import gaussian_field
+from lure_toolkit.noise.correlation import gaussian_field, root_lags
 from lure_toolkit.noise.speckle import Speckle
 
 _QUADRATURE_NODES = 5
@@ -107,7 +107,7 @@ class _MultiLook(Speckle):
             return self._to_relative(rng.standard_gamma(self.looks, shape))
         # Each look is two squared Gaussian fields. Other L are reached by matching quantiles.
         fields = min(math.ceil(2 * self.looks), _MOST_FIELDS)
-        lags = np.sqrt(self._intensity_lags)
+        lags = root_lags(self._intensity_lags)
         gamma = np.zeros(shape)
         for _ in range(fields):
             gamma += gaussian_field(shape, lags, rng) ** 2 / 2

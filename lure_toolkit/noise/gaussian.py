@@ -52,7 +52,7 @@ class Gaussian(NoiseModel):
         return noisy + spread_over(amounts, step * self.lags)
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
-        """Return Y + h·ρ ∗ (up − down)."""
+        """Return Y + h·(up − down), spread by the correlation."""
         return self._add(noisy, self._step(_SHIFT_STEP), up.astype(float) - down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:

@@ -81,6 +81,11 @@ class NoiseModel(ABC):
         return cls(stderr=stderr, correlation=lags, **arguments)
 
     @property
+    def family(self) -> str:
+        """The family's name, in lower case."""
+        return type(self).__name__.lower()
+
+    @property
     def lags(self) -> Array:
         """The correlation as a 2-D array, also for independent pixels."""
         return INDEPENDENT if self.correlation is None else self.correlation
@@ -174,7 +179,7 @@ class NoiseModel(ABC):
         """Return the family and the constructor's arguments, in JSON's types."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         lags = None if self.correlation is None else self.correlation.tolist()
-        family = {"family": type(self).__name__.lower(), self.level_name: None}
+        family = {"family": self.family, self.level_name: None}
         return family | values | {"correlation": lags, "doubts": list(self.doubts)}
 
     def __eq__(self, other: object) -> bool:

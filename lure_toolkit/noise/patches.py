@@ -42,7 +42,7 @@ def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patche
     saturated = [find_saturated(planes) for planes in images]
     extent = np.min([planes.shape[1:] for planes in images], axis=0)
     valid = sum(np.count_nonzero(~np.isnan(planes)) for planes in images)
-    axes = max(np.count_nonzero(extent > 1), 1)
+    axes = 2 if extent.min() > 1 else 1
     spacing = max(0.5, (valid / _MOST_PIXELS) ** (1 / axes))
 
     def cut(arrays: list[Array], shape: Array) -> Array:

@@ -5,7 +5,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.arrays import Array, as_image
+from lure_toolkit.files import Scene
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.noise.speckle import Speckle
 
@@ -23,16 +24,19 @@ def check_scale(scale: Any) -> None:
         raise ValueError(f"scale must be one of {', '.join(get_args(Scale))}, not {scale!r}.")
 
 
-def recognise_scale(
-    image: Array, scale: Scale | None = None, noise: NoiseModel | None = None
+def scale_of(
+    image: Any, scale: Scale | None = None, noise: NoiseModel | None = None
 ) -> Scale | None:
-    """Return the declared scale, or else the one that the values give away: complex or dB."""
+    """Return the scale that the user or the file declares, or that the values give away."""
     check_scale(scale)
-    if np.iscomplexobj(image):
+    values = as_image(image)
+    if np.iscomplexobj(values):
         return "amplitude"
+    if scale is None and isinstance(image, Scene):
+        scale = image.scale
     if scale is not None or (noise is not None and not noise.multiplicative):
         return scale
-    sample = image.ravel()[:: image.size // _SAMPLES | 1]
+    sample = values.ravel()[:: values.size // _SAMPLES | 1]
     sample = sample[np.abs(sample) > 0]  # neither missing nor a border of zeros
     if np.count_nonzero(sample < 0) <= sample.size / 2:
         return None
@@ -45,6 +49,29 @@ def recognise_scale(
             "as db, mark the nodata value as missing, or use Gaussian noise."
         )
     return None
+
+
+def shared_scale(
+    images: list[Any], scale: Scale | None = None, noise: NoiseModel | None = None
+) -> Scale | None:
+    """Return the one `scale_of` all the images."""
+    first, *others = {scale_of(image, scale, noise) for image in images}
+    if others:
+        raise ValueError(
+            "The images are on different scales, such as dB and linear; take them apart."
+        )
+    return first
+
+
+def scale_remarks(image: Any, scale: Scale | None, noise: NoiseModel) -> list[str]:
+    """Say what was made of values whose scale the user did not declare."""
+    if np.iscomplexobj(np.asarray(image)):
+        return ["The values are complex: their magnitude is used, and the mean intensity kept."]
+    if scale is None and scale_of(image, None, noise) == "db":
+        return [
+            "The values are taken for dB: their intensity is used, and a result is in dB again."
+        ]
+    return []
 
 
 def to_linear(image: Array, scale: Scale | None) -> Array:

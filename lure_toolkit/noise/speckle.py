@@ -103,7 +103,7 @@ class Speckle(NoiseModel):
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
         raised = noisy * np.exp(spread_over(up, np.log(2 - self._mean_factors)))
-        return self._lower(raised, self._draw_factors(np.count_nonzero(down), rng), down)
+        return self._lower(raised, self._draw_factors(int(down.sum()), rng), down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f(S·Y) / E[N]."""

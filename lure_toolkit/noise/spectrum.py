@@ -16,7 +16,7 @@ FLOOR = 0.1
 """Energy below this share of the variance is not fitted: rounding and aliasing rule there."""
 
 _TEXTURE_EXPONENT = 2.8
-_NEGLIGIBLE_LAG = 0.02
+_NEGLIGIBLE_LAG = 0.01
 _FREE_LAGS = 3
 
 

@@ -35,7 +35,7 @@ class BM3D(Homomorphic):
         """Run both stages."""
         return bm3d(
             image,
-            self.noise.additive_covariance,
+            self.additive_noise.additive_covariance,
             threshold=self.threshold,
             wiener=self.wiener,
             step=self.step,

@@ -65,7 +65,7 @@ class WaveletShrinkage(Homomorphic):
         ]
 
     def _deviations(self, shape: tuple[int, ...]) -> list[list[Array]]:
-        covariance = self.noise.additive_covariance
+        covariance = self.additive_noise.additive_covariance
         down, across = (
             lag_gains(length, self.wavelet, self.levels, lags)
             for length, lags in zip(shape, covariance.shape, strict=True)

@@ -4,7 +4,7 @@ They give each coefficient's noise variance, also at the borders, and what one p
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import pywt
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from lure_toolkit.arrays import Array
 
-BOUNDARY = "symmetric"
+BOUNDARY: Final = "symmetric"
 
 
 class Band(NamedTuple):

@@ -38,5 +38,7 @@ class RobustWavelet(WaveletShrinkage):
         outliers = np.zeros(image.shape)
         for _ in range(self.iterations):
             estimate = super().filter_additive(image - outliers)
-            outliers = thresholded(image - estimate, self.cutpoint * self.noise.sigma, False)
+            outliers = thresholded(
+                image - estimate, self.cutpoint * self.additive_noise.sigma, False
+            )
         return estimate

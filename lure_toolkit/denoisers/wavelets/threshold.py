@@ -58,7 +58,9 @@ class _FixedThresholds(WaveletShrinkage):
 
 
 class Wavelet(_FixedThresholds):
-    """Threshold the details of an orthogonal wavelet transform. Its exact risk is cheap.
+    """Threshold the details of an orthogonal wavelet transform.
+
+    Its exact risk is cheap, unless `shorten_tail` or `keep_mean` comes into play.
 
     Parameters
     ----------
@@ -87,7 +89,7 @@ class Wavelet(_FixedThresholds):
 
     def filter_response(self, image: Array, replacement: Array) -> Array | None:
         """Update only the coefficients that each pixel touches."""
-        if self._restores_mean:
+        if self._restores_mean or self._shortens_tail:
             return None
         additive = self.noise.to_additive(image)
         change = self.noise.to_additive(replacement) - additive

@@ -51,7 +51,7 @@ class WindowFilter(Denoiser):
     def filter_response(self, image: Array, replacement: Array) -> Array:
         """Filter with every centre replaced."""
         reach, mean = self.filter_reach, self.noise.mean
-        padded = np.pad(image, reach, constant_values=np.nan)
+        padded = np.pad(np.ascontiguousarray(image), reach, constant_values=np.nan)
         filtered = np.empty(image.shape)
         height = max(_BAND_PIXELS // image.shape[1], 8)
 

@@ -31,7 +31,7 @@ class Lee(WindowFilter):
         """Blend each centre with its window's mean."""
         means, variances = window_moments(padded, centres)
         expected = np.broadcast_to(self.noise.variance(means), means.shape)
-        return _blend(centres, means, variances, self.strength * expected, self._largest_weight)
+        return blend(centres, means, variances, self.strength * expected, self._largest_weight)
 
 
 class Kuan(Lee):
@@ -46,7 +46,8 @@ class Kuan(Lee):
 
 
 @kernel
-def _blend(centres: Array, means: Array, variances: Array, noise: Array, largest: float) -> Array:
+def blend(centres: Array, means: Array, variances: Array, noise: Array, largest: float) -> Array:
+    """Return Lee's estimate from each window's moments and the variance of its noise."""
     blended = np.empty(centres.shape)
     for i in range(centres.shape[0]):
         for j in range(centres.shape[1]):

@@ -5,7 +5,7 @@ import numpy as np
 from lure_toolkit.arrays import Array
 from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.window.base import window_moments
-from lure_toolkit.denoisers.window.lee import _blend
+from lure_toolkit.denoisers.window.lee import blend
 from lure_toolkit.noise import NoiseModel
 
 _FALSE_TARGETS = 1e-6  # the probability that noise alone is as bright as a point target
@@ -47,7 +47,7 @@ def kuan_estimate(
     """Apply Kuan's formula to the moments of pixels that hold `share` of the noise's variance."""
     means, variances = moments
     expected = strength * share * np.broadcast_to(noise.variance(means), means.shape)
-    return _blend(centres, means, variances, expected, 1 / (1 + share * noise.relative_variance))
+    return blend(centres, means, variances, expected, 1 / (1 + share * noise.relative_variance))
 
 
 def point_targets(noise: NoiseModel, padded: Array, centres: Array) -> Array:

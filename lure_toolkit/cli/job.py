@@ -1,0 +1,65 @@
+"""The settings of one tuning run, as ``denoise`` and ``tune`` take them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lure_toolkit.cli.parsing import import_denoiser, parse_params, parse_region
+from lure_toolkit.denoisers.function import Function, as_denoiser
+from lure_toolkit.files import Scene
+from lure_toolkit.noise import NoiseModel, estimate_noise
+from lure_toolkit.noise.scale import Scale
+from lure_toolkit.risk.estimate import Method
+from lure_toolkit.risk.observation import Weights
+from lure_toolkit.tuning import TuningResult
+from lure_toolkit.tuning.tune import Tuner
+from lure_toolkit.workflows.stated_noise import complete_noise, noise_of_level
+
+
+@dataclass
+class Job:
+    """Options that are checked at once, and then used on any number of images."""
+
+    name: str | None
+    settings: list[str] | None
+    sigma: float | None
+    looks: float | None
+    region: str | None
+    scale: Scale | None
+    method: Method
+    weights: Weights
+    budget: int | None
+    seed: int
+    quiet: bool
+
+    def __post_init__(self) -> None:
+        self.fixed, searched = parse_params(self.settings or [])
+        self.denoiser = as_denoiser(import_denoiser(self.name or "bm3d")).replace(**self.fixed)
+        self.space = (
+            self.denoiser.space | searched
+            if searched or isinstance(self.denoiser, Function)
+            else None
+        )
+        self.flat = None if self.region is None else parse_region(self.region)
+        self.states_level = self.sigma is not None or self.looks is not None
+        if self.states_level:
+            noise_of_level(
+                self.sigma, self.looks, self.scale or ("display" if self.looks is None else None)
+            )
+        if self.states_level and self.flat:
+            raise ValueError("Give --region to measure the noise, or state it, but not both.")
+
+    def noise(self, scenes: list[Scene]) -> NoiseModel | None:
+        """Return the noise that the options state or point to; None if they say nothing."""
+        if self.states_level:
+            return complete_noise(scenes, self.sigma, self.looks, self.scale)
+        return estimate_noise(scenes, scale=self.scale, region=self.flat) if self.flat else None
+
+    def tune(self, noisy: Any) -> TuningResult:
+        """Tune on one scene, or on a list of them."""
+        noise = self.noise(noisy if isinstance(noisy, list) else [noisy])
+        tuner = Tuner(
+            self.denoiser, noisy, noise=noise, method=self.method, weights=self.weights,
+            scale=self.scale, rng=self.seed,
+        )  # fmt: skip
+        tuner.search(self.space, self.budget, False if self.quiet else None)
+        return tuner.result()

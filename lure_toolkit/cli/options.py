@@ -1,0 +1,43 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from lure_toolkit.denoisers.registry import DENOISERS
+
+Inputs = Annotated[list[str], Argument(metavar="IN...", help="Image files, folders or patterns.")]
+Denoiser = Annotated[
+    str | None,
+    Option(help=f"{', '.join(DENOISERS)}, or your own module:function. The default is bm3d."),
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", help="Fix (window=7), or search a range (weight=0.01:2) or choices (a=x,y)."),
+]
+Sigma = Annotated[
+    float | None,
+    Option(help="The deviation of the log of the speckle; in grey levels with --scale display."),
+]
+Looks = Annotated[float | None, Option(help="The number of looks.")]
+Region = Annotated[
+    str | None,
+    Option(metavar="TOP:BOTTOM,LEFT:RIGHT", help="Measure the noise in this flat region."),
+]
+Scale = Annotated[
+    Literal["intensity", "amplitude", "db", "display"] | None,
+    Option(help="What the values stand for; display is log-compressed. By default recognised."),
+]
+Method = Annotated[Literal["shift", "exact", "taylor"], Option(help="The risk estimator.")]
+Weights = Annotated[
+    Literal["auto", "plain", "relative"],
+    Option(help="Score the plain error, or the error relative to local brightness."),
+]
+Budget = Annotated[int | None, Option(min=1, help="The most candidates to try.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Dtype = Annotated[str | None, Option(help="The number type to write, such as uint16.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]

@@ -1,0 +1,134 @@
+"""``lure tune``, ``noise``, ``simulate`` and ``demo``."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from lure_toolkit.cli import options
+from lure_toolkit.cli.output import Outcome, noise_record, tuning_outcome
+from lure_toolkit.cli.parsing import find_inputs, parse_region
+
+
+def tune(
+    inputs: options.Inputs,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the result as JSON.")
+    ] = None,
+    denoiser: options.Denoiser = None,
+    param: options.Params = None,
+    sigma: options.Sigma = None,
+    looks: options.Looks = None,
+    region: options.Region = None,
+    scale: options.Scale = None,
+    method: options.Method = "shift",
+    weights: options.Weights = "auto",
+    budget: options.Budget = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find one set of parameters for images that share their noise."""
+    from lure_toolkit import files
+    from lure_toolkit.cli.job import Job
+
+    job = Job(
+        denoiser,
+        param,
+        sigma,
+        looks,
+        region,
+        scale,
+        method,
+        weights,
+        budget,
+        seed,
+        quiet or as_json,
+    )
+    if output is not None:
+        if output.suffix.lower() in files.IMAGE_SUFFIXES:
+            raise ValueError(f"{output} would hold JSON, not an image; lure denoise writes images.")
+        files.check_target(output, overwrite=overwrite)
+    result = job.tune([files.read(path) for path in find_inputs(inputs)])
+    if output is not None:
+        result.save(output, overwrite=overwrite)
+    tuning_outcome(result).about(output=output).show(as_json, quiet)
+
+
+def noise(
+    inputs: options.Inputs,
+    scale: options.Scale = None,
+    family: Annotated[
+        Literal["lognormal", "gamma", "nakagami", "gaussian"] | None,
+        Option(help="The family, if it is known."),
+    ] = None,
+    region: options.Region = None,
+    stack: Annotated[
+        bool, Option("--stack", help="The inputs are one scene, co-registered.")
+    ] = False,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Estimate one noise model from the images."""
+    from lure_toolkit import files
+    from lure_toolkit.noise import estimate_noise
+    from lure_toolkit.noise.scale import scale_remarks
+    from lure_toolkit.workflows.summary import describe_noise
+
+    flat = None if region is None else parse_region(region)
+    scenes = [files.read(path) for path in find_inputs(inputs)]
+    model = estimate_noise(scenes, scale=scale, family=family, region=flat, stack=stack)
+    notes = [*scale_remarks(scenes[0], scale, model), *model.doubts]
+    Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)
+
+
+def simulate(
+    clean: Annotated[Path, Argument(metavar="CLEAN", help="An image file.")],
+    output: options.Output,
+    sigma: options.Sigma = None,
+    looks: options.Looks = None,
+    correlation: Annotated[float, Option(min=0, max=0.95, help="Between neighbours.")] = 0.0,
+    scale: options.Scale = None,
+    seed: Annotated[int | None, Option(min=0, help="By default each run draws afresh.")] = None,
+    dtype: options.Dtype = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Add noise of mean 1 to a clean image. TIFF and .npy keep it whole; PNG and JPEG clip it."""
+    from lure_toolkit import files
+    from lure_toolkit.noise.correlation import bell_lags
+    from lure_toolkit.noise.scale import from_linear, scale_of, to_linear
+    from lure_toolkit.workflows.stated_noise import noise_of_level
+    from lure_toolkit.workflows.summary import describe_noise
+
+    scene = files.read(clean)
+    files.check_output(output, like=scene, overwrite=overwrite)
+    scale = scale_of(scene, scale)
+    model = dataclasses.replace(
+        noise_of_level(sigma, looks, scale), correlation=bell_lags(correlation)
+    )
+    noisy = model.corrupt(to_linear(scene.pixels, scale), seed, channel_axis=scene.channel_axis)
+    files.write(output, from_linear(noisy, scale), like=scene, dtype=dtype, overwrite=overwrite)
+    outcome = Outcome({"noise": describe_noise(model)}, {"noise": noise_record(model)})
+    outcome.about(input=clean, output=output).show(as_json, quiet)
+
+
+def demo(
+    output: options.Output = Path("lure-demo.png"),
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Speckle a sample picture, despeckle it blind, and save a figure."""
+    from lure_toolkit.workflows import demo
+
+    progress = False if quiet or as_json else None
+    result, true_gain = demo.demo(output, overwrite=overwrite, progress=progress, rng=seed)
+    outcome = tuning_outcome(result)
+    outcome.lines["truth"] = f"σ = {demo.SIGMA}, and a gain of {true_gain:.1f} dB"
+    outcome.record["true_gain_db"] = true_gain
+    outcome.about(output=output).show(as_json, quiet)

@@ -1,0 +1,54 @@
+"""What the three estimators have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.function import DenoiserError
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.risk.observation import Observation
+
+
+class Score(NamedTuple):
+    """A denoiser's output, each pixel's estimated squared error, and the calls that it took."""
+
+    output: Array
+    errors: Array
+    evaluations: int
+
+
+@dataclass
+class Estimator(ABC):
+    """A way to score denoisers on one observation.
+
+    Its random draws are made once, so that a search does not follow the noise of the estimate.
+    """
+
+    observation: Observation
+    noise: NoiseModel
+
+    @abstractmethod
+    def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
+        """Return each pixel's estimates of f² and of X·f, and the number of further calls."""
+
+    def evaluate(self, denoiser: Denoiser, planes: Array) -> Array:
+        """Denoise a shifted image, in which the pixels without noise are put back."""
+        observation = self.observation
+        return denoiser.apply(
+            np.where(observation.noisy, planes, observation.planes), observation.layout
+        )
+
+    def score(self, denoiser: Denoiser) -> Score:
+        """Estimate X² + f² − 2·X·f for every pixel."""
+        planes = self.observation.planes
+        output = self.evaluate(denoiser, planes)
+        square, cross, calls = self._square_and_cross(denoiser, output)
+        errors = self.noise.clean_square(planes) + square - 2 * cross
+        errors = np.where(self.observation.weights > 0, errors, 0)
+        if not np.isfinite(errors).all():
+            raise DenoiserError(f"{denoiser.name} gave values that are not finite, or too large.")
+        return Score(output, errors, calls + 1)

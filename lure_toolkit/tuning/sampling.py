@@ -1,0 +1,34 @@
+"""Windows that stand for a large image while candidates are ranked."""
+
+import itertools
+
+import numpy as np
+
+from lure_toolkit.risk.observation import Observation, scored_pixels
+
+_SAMPLE_PIXELS = 2**18
+_SIDE = 128
+
+
+def sample_windows(observations: list[Observation]) -> list[Observation]:
+    """Return small images whole, and else windows spread evenly over the scored pixels."""
+    pixels = scored_pixels(observations)
+    if pixels <= 1.5 * _SAMPLE_PIXELS:
+        return observations
+    windows = [(o, window) for o in observations for window in _tiles(o.planes.shape)]
+    counts = np.array([np.count_nonzero(o.weights[window]) for o, window in windows])
+    # Steps of the golden ratio spread well in the plane, where even steps might hit one column.
+    shares = np.arange(0.5, len(windows)) * (np.sqrt(5) - 1) / 2 % 1
+    drawn = list(dict.fromkeys(np.searchsorted(counts.cumsum(), shares * pixels, "right")))
+    enough = np.searchsorted(counts[drawn].cumsum(), _SAMPLE_PIXELS) + 1
+    return [windows[index][0].crop(windows[index][1]) for index in drawn[:enough]]
+
+
+def _tiles(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    sides = 1, _SIDE, _SIDE**2 // min(shape[1], _SIDE)
+    edges = (
+        np.linspace(0, length, max(round(length / side), 1) + 1).round().astype(int)
+        for length, side in zip(shape, sides, strict=True)
+    )
+    cuts = [[slice(*pair) for pair in itertools.pairwise(along)] for along in edges]
+    return list(itertools.product(*cuts))

@@ -1,0 +1,222 @@
+"""Minimise a costly function of mixed parameters: explore widely, then close in."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.tuning.smoothing import smoothed_minimum
+from lure_toolkit.tuning.space import Space
+
+_MOST_COMBINATIONS = 8
+_REFINED_COMBINATIONS = 2
+_FINAL_RADIUS = 0.015
+_SMOOTHING_RADIUS = 0.2
+
+
+class _Candidate(NamedTuple):
+    value: float
+    chosen: dict[str, Any]
+    point: Array
+
+
+class _BudgetSpentError(Exception):
+    pass
+
+
+def default_budget(space: Space) -> int:
+    """Return more candidates than a search of this space usually needs."""
+    combinations = math.prod(map(len, space.choices.values()))
+    return min(combinations, _MOST_COMBINATIONS) * (8 + 8 * len(space.axes)) + 30 * len(space.axes)
+
+
+def search(
+    objective: Callable[[dict[str, Any]], float],
+    space: Space,
+    start: Mapping[str, Any],
+    budget: int,
+    rng: np.random.Generator,
+    *,
+    start_is_near: bool = False,
+) -> dict[str, Any]:
+    """Return the best of at most `budget` candidates. `objective` gives infinity for a failure.
+
+    Few combinations of choices are each scanned, axis by axis from `start`; many, or a tight
+    budget, are explored by Optuna's Parzen estimator. The best are refined by a trust region on
+    the continuous axes and by steps on the others. With `start_is_near`, continuous axes are not
+    scanned.
+    """
+    state = _Search(objective, space, budget)
+    try:
+        state.run(start, rng, start_is_near)
+        best = state.smoothed(state.best)
+    except _BudgetSpentError:
+        best = state.best
+    return space.params(best.chosen, best.point)
+
+
+class _Search:
+    def __init__(
+        self, objective: Callable[[dict[str, Any]], float], space: Space, budget: int
+    ) -> None:
+        self.objective, self.space, self.budget = objective, space, budget
+        self.tried: dict[str, _Candidate] = {}
+        self.continuous = [index for index, axis in enumerate(space.axes) if axis.step is None]
+
+    def run(self, start: Mapping[str, Any], rng: np.random.Generator, start_is_near: bool) -> None:
+        choices, point = self.space.choices, self.space.point_near(start)
+        count = math.prod(map(len, choices.values()))
+        scanned = [
+            n for n, r in self.space.ranges.items() if r.step or not start_is_near or choices
+        ]
+        points = min(13, (self.budget // count - 1) * 2 // (3 * max(len(scanned), 1)))
+        is_enumerable = (
+            points >= 3 and count <= _MOST_COMBINATIONS if scanned else count <= self.budget
+        )
+        if is_enumerable or not choices:
+            combinations = (
+                dict(zip(choices, c, strict=True)) for c in itertools.product(*choices.values())
+            )
+            explored = [
+                self.scan(self.at(chosen, point), scanned, points) for chosen in combinations
+            ]
+        else:
+            explored = [self.explore_by_model(rng)]
+        for candidate in sorted(explored, key=_value)[:_REFINED_COMBINATIONS]:
+            if math.isfinite(candidate.value):
+                self.step_around(self.refine(candidate, 0.12))
+
+    def at(self, chosen: dict[str, Any], point: Array) -> _Candidate:
+        params = self.space.params(chosen, point)
+        key = repr(params)
+        if key not in self.tried:
+            if len(self.tried) >= self.budget:
+                raise _BudgetSpentError
+            self.tried[key] = _Candidate(self.objective(params), chosen, point.copy())
+        return self.tried[key]
+
+    @property
+    def best(self) -> _Candidate:
+        return min(self.tried.values(), key=_value)
+
+    def smoothed(self, best: _Candidate) -> _Candidate:
+        """Prefer the minimum of a fit to the lowest trial, which may be luck."""
+        if not self.continuous:
+            return best
+        near = [
+            other
+            for other in self.tried.values()
+            if math.isfinite(other.value)
+            and np.abs(other.point - best.point).max() < _SMOOTHING_RADIUS
+            and self.discrete_part(other) == self.discrete_part(best)
+        ]
+        points = np.reshape(
+            [other.point[self.continuous] for other in near], (-1, len(self.continuous))
+        )
+        if not near or (fit := smoothed_minimum(points, np.array([*map(_value, near)]))) is None:
+            return best
+        minimum = self.moved(best, self.continuous, fit[0])
+        return minimum if minimum.value < best.value + 3 * fit[1] else best
+
+    def discrete_part(self, candidate: _Candidate) -> str:
+        point = candidate.point.copy()
+        point[self.continuous] = 0
+        return repr(self.space.params(candidate.chosen, point))
+
+    def moved(self, origin: _Candidate, axes: Any, position: Any) -> _Candidate:
+        point = origin.point.copy()
+        point[axes] = position
+        return self.at(origin.chosen, point)
+
+    def scan(self, best: _Candidate, names: list[str], most_points: int) -> _Candidate:
+        """Try each range from end to end, at two points a decade or more."""
+        for name in names:
+            domain = self.space.ranges[name]
+            decades = math.log10(domain.high / domain.low) if domain.log else 0
+            count = min(max(5 if domain.step else 7, round(2 * decades) + 1), most_points)
+            line = np.linspace(0, 1, count) if count > 4 else (0.25, 0.75)
+            tried = [self.moved(best, self.space.axes_of(name), position) for position in line]
+            best = min([best, *tried], key=_value)
+        return best
+
+    def explore_by_model(self, rng: np.random.Generator) -> _Candidate:
+        import optuna
+
+        trials = self.budget if not self.space.axes else max(2 * self.budget // 3, 1)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        tried = []
+
+        def value_of(trial: optuna.Trial) -> float:
+            chosen = {
+                name: options[trial.suggest_categorical(name, range(len(options)))]
+                for name, options in self.space.choices.items()
+            }
+            point = [trial.suggest_float(f"axis {i}", 0, 1) for i in range(len(self.space.axes))]
+            tried.append(self.at(chosen, np.array(point)))
+            return tried[-1].value
+
+        try:
+            sampler = optuna.samplers.TPESampler(
+                n_startup_trials=trials // 3, seed=int(rng.integers(2**31))
+            )
+            optuna.create_study(sampler=sampler).optimize(value_of, trials)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
+        return min(tried, key=_value)
+
+    def refine(self, origin: _Candidate, radius: float) -> _Candidate:
+        """Descend along the continuous axes with quadratic models (COBYQA)."""
+        if not self.continuous:
+            return origin
+        tried = [origin]
+
+        def value_of(positions: Array) -> float:
+            tried.append(self.moved(origin, self.continuous, positions))
+            worst = max(filter(math.isfinite, map(_value, self.tried.values())))
+            return min(tried[-1].value, worst) / (abs(origin.value) or 1)
+
+        # Wide log ranges are resolved as finely as one of two decades.
+        spans = [math.log(a.high / a.low) / math.log(100) for a in self.space.axes if a.log]
+        narrowing = max(1, *spans, 1)
+        radii = {
+            "initial_tr_radius": radius / narrowing,
+            "final_tr_radius": _FINAL_RADIUS / narrowing,
+        }
+        bounds = [(0, 1)] * len(self.continuous)
+        optimize.minimize(
+            value_of, origin.point[self.continuous], method="COBYQA", bounds=bounds, options=radii
+        )
+        return min(tried, key=_value)
+
+    def step_around(self, best: _Candidate) -> None:
+        """Step along the stepped axes while that helps, letting the continuous ones follow."""
+        for stride in (0.125, 0.06, 0.03, 0.015, 0.005, 0):
+            while neighbours := self.neighbours(best, stride):
+                nearest = min(neighbours, key=_value)
+                if math.isfinite(nearest.value) and (stride == 0 or nearest.value < best.value):
+                    nearest = self.refine(nearest, 0.04)
+                if nearest.value >= best.value:
+                    break
+                best = nearest
+
+    def neighbours(self, origin: _Candidate, stride: float) -> list[_Candidate]:
+        """Return the candidates `stride` away along each stepped axis, or at least one step."""
+        found = []
+        for index, axis in enumerate(self.space.axes):
+            here = axis.at(origin.point[index])
+            for sign in (-1, 1) if axis.step else ():
+                by_step = axis.position(here + sign * (axis.step or 0))
+                by_stride = np.clip(axis.position(here) + sign * stride, 0, 1)
+                position = sign * max(sign * by_step, sign * by_stride)
+                if axis.at(position) != here:
+                    found.append(self.moved(origin, index, position))
+        return found
+
+
+def _value(candidate: _Candidate) -> float:
+    return candidate.value

@@ -1,0 +1,1 @@
+"""Short functions that join the parts below into whole jobs."""

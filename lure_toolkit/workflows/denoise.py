@@ -1,0 +1,91 @@
+"""The main job: estimate the noise, tune a denoiser, and apply it."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lure_toolkit.arrays import Layout, as_image, as_images, like
+from lure_toolkit.denoisers.function import Function, as_denoiser
+from lure_toolkit.missing import find_blank
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.scale import Scale
+from lure_toolkit.risk.estimate import Method
+from lure_toolkit.risk.observation import Weights
+from lure_toolkit.seeds import Seed
+from lure_toolkit.tuning.tune import Tuner
+
+_FEWEST_PIXELS_TO_TUNE = 256
+
+
+def denoise(
+    noisy: Any,
+    *,
+    denoiser: Callable[..., Any] | str = "bm3d",
+    noise: NoiseModel | None = None,
+    method: Method = "shift",
+    weights: Weights = "auto",
+    scale: Scale | None = None,
+    channel_axis: int | None = None,
+    progress: bool | None = None,
+    rng: Seed = 0,
+) -> Any:
+    """Remove the speckle from an image, with no clean image and no settings.
+
+    Parameters
+    ----------
+    noisy : array_like, Scene or list
+        A signal, an image or a stack of slices; a list is several images with the same noise.
+    denoiser : Denoiser or str
+        What to tune. An image of fewer than 256 pixels is denoised with its defaults.
+    noise : NoiseModel, optional
+        Estimated if it is not given.
+    method, weights, scale, channel_axis, progress, rng
+        As in `tune`, which also returns the parameters and the risk.
+
+    Returns
+    -------
+    ndarray or list
+        In the shape and units of `noisy`. A masked array or an xarray DataArray stays one.
+
+    Warns
+    -----
+    UserWarning
+        If the values are taken for dB or are complex, or the noise fits no model.
+
+    Examples
+    --------
+    >>> from lure_toolkit import Lognormal
+    >>> clean = np.outer(np.linspace(50, 200, 64), np.ones(64))
+    >>> noisy = Lognormal(0.3, mean=1).corrupt(clean, rng=0)
+    >>> bool(np.std(denoise(noisy) - clean) < np.std(noisy - clean) / 5)
+    True
+    """
+    images = as_images(noisy)
+    if all(is_noise_free(image, channel_axis) for image in images):
+        outputs = [like(image, magnitude(image)) for image in images]
+    else:
+        tuner = Tuner(
+            as_denoiser(denoiser), images, noise=noise, method=method, weights=weights,
+            scale=scale, channel_axis=channel_axis, rng=rng,
+        )  # fmt: skip
+        for remark in tuner.remarks:
+            warnings.warn(remark, stacklevel=2)
+        if tuner.pixels >= _FEWEST_PIXELS_TO_TUNE:
+            tuner.search({} if isinstance(tuner.best, Function) else None, None, progress)
+        outputs = [tuner.best(image, channel_axis=channel_axis) for image in images]
+    return outputs if isinstance(noisy, list | tuple) else outputs[0]
+
+
+def is_noise_free(image: Any, channel_axis: int | None = None) -> bool:
+    """Whether the image holds data, and all of it lies in regions of constant value."""
+    planes = Layout.of(image, channel_axis).split(magnitude(image))
+    values = planes[~np.isnan(planes)]
+    return bool(values.size and (np.ptp(values) == 0 or find_blank(planes).sum() == values.size))
+
+
+def magnitude(image: Any) -> Any:
+    """Return a copy of the image as floats, or its magnitude if it is complex."""
+    values = as_image(image)
+    return np.abs(values) if np.iscomplexobj(values) else values.copy()

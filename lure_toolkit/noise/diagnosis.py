@@ -42,7 +42,7 @@ def skewness(values: Array, patches: Patches, found: Measurement) -> tuple[float
     measured = np.nanmean(centred**2 * centred) / (kept * np.nanmean(centred**2)) ** 1.5
     pixels = patches.pixels * np.mean(found.flat > 0) * flat.shape[1]
     chance = np.sqrt(6 * np.sum(np.abs(found.lags) ** 3) / pixels)
-    return float(measured), float(np.hypot(chance, found.texture))
+    return float(measured), float(np.hypot(chance, 0.4 * found.texture))
 
 
 def nearest_in_skewness(

@@ -23,7 +23,6 @@ from lure_toolkit.noise.scale import Scale, shared_scale, to_linear
 from lure_toolkit.noise.spectrum import CAUTIOUS, CORRELATED, WHITE, Freedom
 
 _DROPOUT = 1e-4
-_LEAST_CORRELATION = 0.06
 _LONG_CORRELATION = 0.8
 _UNEVEN = 1.3
 _MOST_NEGATIVE = 0.2
@@ -195,12 +194,20 @@ def _measure(sample: Callable[[int], Patches], all_flat: bool) -> tuple[Measurem
     trial, patches = measure(8, CAUTIOUS)
     chance = 3 / np.sqrt(patches.pixels * trial.flat.mean())
     correlation = max(lag_one(trial.lags))
-    if correlation < _LONG_CORRELATION:
-        white = measure(8, WHITE)
-        has_white_floor = white[0].texture < 0.6
-        if correlation <= max(chance, (_LEAST_CORRELATION + trial.texture) * has_white_floor):
-            return measure(16, WHITE) if white[0].flat.mean() > 0.6 else white
-    return measure(32 if correlation > _LONG_CORRELATION else 16, CORRELATED)
+    if correlation > _LONG_CORRELATION:
+        return measure(32, CORRELATED)
+    white = measure(8, WHITE)
+    has_white_floor = white[0].texture < 0.6
+    is_mostly_flat = trial.flat.mean() > 0.65
+    from_texture = (trial.texture + (0.02 if is_mostly_flat else 0.06)) * has_white_floor
+    if correlation > max(chance, from_texture):
+        return measure(16, CORRELATED)
+    if correlation > max(chance, 0.1):
+        # Texture is uneven, so a correlation that explains much of the image is the noise's.
+        correlated = measure(16, CORRELATED)
+        if correlated[0].flat.mean() > 0.4:
+            return correlated
+    return measure(16, WHITE) if is_mostly_flat else white
 
 
 def _is_multiplicative(logs: Patches, found: Measurement, doubts: list[str]) -> bool:

@@ -102,12 +102,15 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -
         lags, noise, texture = parts(values)
         share = texture / (noise + texture)
         errors = np.hypot(np.sqrt(2 / samples), freedom.texture_doubt * share)
-    covariance = values[0] * _trimmed(lags)
-    if freedom.free_near_lags:
+    covariance = values[0] * lags
+    if freedom.free_near_lags and max(_trimmed(lags).shape) <= 4 * _FREE_LAGS + 1:
         weights = 1 / (errors * (noise + texture))
         covariance = _free_near_lags(covariance, measured - noise - texture, weights, shape)
-    variance = covariance.flat[covariance.size // 2]
-    return SpectrumFit(variance * unit, np.clip(covariance / variance, -1, 1), float(share.mean()))
+    variance = covariance.max()
+    chance = 2 * np.sqrt(np.sum(lags**2) / (samples * flat.size))
+    return SpectrumFit(
+        variance * unit, _trimmed(covariance / variance, chance), float(share.mean())
+    )
 
 
 def _correlation(shape: tuple[int, ...], down: float, across: float, falloff: float) -> Array:
@@ -117,9 +120,12 @@ def _correlation(shape: tuple[int, ...], down: float, across: float, falloff: fl
     return np.exp(-(np.hypot(*np.ix_(*steps)) ** falloff))
 
 
-def _trimmed(lags: Array) -> Array:
-    kept = lags >= _NEGLIGIBLE_LAG
-    return lags[np.ix_(kept.any(axis=1), kept.any(axis=0))]
+def _trimmed(lags: Array, chance: float = 0) -> Array:
+    kept = lags >= np.clip(chance, _NEGLIGIBLE_LAG, 3 * _NEGLIGIBLE_LAG)
+    reaches = np.abs(np.argwhere(kept) - np.array(lags.shape) // 2).max(axis=0)
+    return lags[
+        *(slice(n // 2 - r, n // 2 + r + 1) for n, r in zip(lags.shape, reaches, strict=True))
+    ]
 
 
 def _free_near_lags(
@@ -127,8 +133,6 @@ def _free_near_lags(
 ) -> Array:
     """Let the nearest lags leave the formula, as those of a box blur do, to explain the misfit."""
     down, across = (np.abs(np.arange(side) - side // 2) for side in covariance.shape)
-    if max(down[0], across[0]) > 2 * _FREE_LAGS:
-        return covariance
     near = [np.outer(down == y, across == x) for y, x in np.ndindex(_FREE_LAGS + 1, _FREE_LAGS + 1)]
     design = np.stack([dct_variances(lag, shape).ravel()[1:] for lag in near], axis=1)
     changes = np.linalg.lstsq(design * weights[:, None], misfit * weights)[0]

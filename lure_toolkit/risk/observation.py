@@ -17,8 +17,9 @@ _WIDE_WINDOW = 31
 _TARGET_CONTRAST = 10
 _SURROUNDINGS = 7
 _SATURATED_SURROUNDINGS = 11
-# The plain error belongs to a few pixels if this share of them holds half of the image's energy.
-_FEW = 0.02
+# The plain error belongs to a few pixels if it rests, in effect, on less than this share of them.
+# Photographs lie above 0.2, and radar scenes with buildings below 0.1.
+_FEW = 0.15
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,12 @@ class Observation:
         scored = _without((self.weights > 0) & (brightness > 0), targets, _SURROUNDINGS)
         return replace(self, weights=scored / np.where(scored, brightness, 1) ** 2)
 
-    @property
-    def has_few_bright(self) -> bool:
+    def has_few_bright(self, noise: NoiseModel) -> bool:
         """Whether a few bright pixels would own the plain error."""
-        energy = np.sort(_local_mean(self.planes, self.noisy, 3)[self.weights > 0] ** 2)
-        return bool(energy[int((1 - _FEW) * energy.size) :].sum() > energy.sum() / 2)
+        energy = _local_mean(self.planes, self.noisy, 3)[self.weights > 0] ** 2
+        # The speckle that is left in a 3×3 mean makes it look more uneven than the scene is.
+        speckle = (1 + noise.relative_variance * min(noise.lags.sum(), 4) / 9) ** 4
+        return bool(speckle * energy.mean() ** 2 < _FEW * np.mean(energy**2))
 
     def crop(self, window: tuple[slice, ...]) -> "Observation":
         """Return a window of the planes, as a stack of slices."""
@@ -109,7 +111,7 @@ def apply_weights(
     if weights == "relative" and not noise.multiplicative:
         raise ValueError("Relative weights are for multiplicative noise; use plain ones.")
     may_choose = weights == "auto" and noise.multiplicative
-    if weights == "relative" or (may_choose and any(o.has_few_bright for o in observations)):
+    if weights == "relative" or (may_choose and any(o.has_few_bright(noise) for o in observations)):
         return [observation.relative(noise) for observation in observations], "relative"
     return observations, "plain"
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from lure_toolkit.tuning.smoothing import smoothed_minimum
 from lure_toolkit.tuning.space import Space
 
 _MOST_COMBINATIONS = 8
-_REFINED_COMBINATIONS = 2
 _FINAL_RADIUS = 0.015
 _SMOOTHING_RADIUS = 0.2
 
@@ -70,9 +70,9 @@ class _Search:
     def run(self, start: Mapping[str, Any], rng: np.random.Generator, start_is_near: bool) -> None:
         choices, point = self.space.choices, self.space.point_near(start)
         count = math.prod(map(len, choices.values()))
-        scanned = [
-            n for n, r in self.space.ranges.items() if r.step or not start_is_near or choices
-        ]
+        # A word may name another method, with other good values; a number only changes a size.
+        is_near = start_is_near and all(isinstance(c[0], Real) for c in choices.values())
+        scanned = [name for name, domain in self.space.ranges.items() if domain.step or not is_near]
         points = min(13, (self.budget // count - 1) * 2 // (3 * max(len(scanned), 1)))
         is_enumerable = (
             points >= 3 and count <= _MOST_COMBINATIONS if scanned else count <= self.budget
@@ -86,7 +86,7 @@ class _Search:
             ]
         else:
             explored = [self.explore_by_model(rng)]
-        for candidate in sorted(explored, key=_value)[:_REFINED_COMBINATIONS]:
+        for candidate in sorted(explored, key=_value)[: 1 if is_near else 2]:
             if math.isfinite(candidate.value):
                 self.step_around(self.refine(candidate, 0.12))
 

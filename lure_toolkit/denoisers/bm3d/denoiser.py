@@ -22,14 +22,14 @@ class BM3D(Homomorphic):
     search : int
         How many pixels away blocks are sought, up to 31.
     group : int
-        How many blocks are filtered together: a power of two.
+        How many blocks are filtered together: a power of two. Strong noise gains from more.
     """
 
     threshold = Parameter(2.9, Range(1.0, 10.0), POSITIVE)
     wiener = Parameter(0.6, Range(0.03, 30.0), POSITIVE)
     step = Parameter(4, rule=one_of(range(1, 9)))
     search = Parameter(19, rule=one_of(range(32)))
-    group = Parameter(16, rule=one_of([2**power for power in range(9)]))
+    group = Parameter(16, [16, 32], one_of([2**power for power in range(9)]))
 
     def filter_additive(self, image: Array) -> Array:
         """Run both stages."""

@@ -1,6 +1,22 @@
 from pathlib import Path
 
 import pytest
+from skimage import data
+
+import lure_toolkit as lt
+from lure_toolkit.denoisers.registry import DENOISERS, find_denoiser
+
+LAGS = [1, 0.4, 0.0256]
+NOISES = {
+    "lognormal": lt.Lognormal(0.3),
+    "gamma": lt.Gamma(4),
+    "nakagami": lt.Nakagami(1),
+    "gaussian": lt.Gaussian(15),
+    "correlated lognormal": lt.Lognormal(0.3, mean=1, correlation=LAGS),
+    "correlated gamma": lt.Gamma(2.2, correlation=LAGS),
+    "correlated nakagami": lt.Nakagami(1, correlation=LAGS),
+    "correlated gaussian": lt.Gaussian(15, correlation=LAGS),
+}
 
 
 @pytest.fixture
@@ -10,3 +26,25 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("no ../shared/data folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clean():
+    """A 128² photograph with no black in it."""
+    image = data.camera()[::4, ::4] * 0.9 + 20
+    image.flags.writeable = False
+    return image
+
+
+@pytest.fixture(params=DENOISERS)
+def kind(request):
+    """Each built-in class of denoiser."""
+    if request.param == "bm3d-package":
+        pytest.importorskip("bm3d")
+    return find_denoiser(request.param)
+
+
+@pytest.fixture(params=NOISES.values(), ids=NOISES)
+def noise(request):
+    """Each family of noise, with independent and with correlated pixels."""
+    return request.param

@@ -40,7 +40,7 @@ class BiasCheck:
 
     def is_unbiased(self, tolerance: float = 0.03) -> bool:
         """Whether the bias is within `tolerance`, give or take three standard errors."""
-        return abs(self.bias) <= tolerance + 3 * self.bias_stderr
+        return bool(abs(self.bias) <= tolerance + 3 * self.bias_stderr)
 
     def __str__(self) -> str:
         return (

@@ -36,6 +36,14 @@ def clean():
     return image
 
 
+@pytest.fixture(scope="session")
+def scene():
+    """The same at 256², averaged down. Plain decimation leaves aliasing, which is white noise."""
+    image = data.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3)) * 0.9 + 20
+    image.flags.writeable = False
+    return image
+
+
 @pytest.fixture(params=DENOISERS)
 def kind(request):
     """Each built-in class of denoiser."""

@@ -1,18 +1,76 @@
 """Which kind of noise a measurement points to."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.noise.correlation import lag_one
 from lure_toolkit.noise.flatness import Measurement
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.noise.patches import Patches
 
+LONG_CORRELATION = 0.8
+
 _BINS = 16
+_UNEVEN = 1.3
 _LEAST_CONTRAST = 1.3
 _SKEWNESS_TOLERANCE = 0.7
 
 
-def noise_growth(logs: Patches, found: Measurement) -> tuple[float, float] | None:
+def is_multiplicative(
+    logs: Patches, found: Measurement, as_additive: Callable[[], Measurement], doubts: list[str]
+) -> bool:
+    """Weigh how the noise grows with the brightness, and which kind explains more of the image.
+
+    In a scene of one brightness, the skewness stands in for the growth.
+    """
+    # Log odds, whose constants were fitted on simulated noise of both kinds. Ties go to speckle.
+    if (growth := _noise_growth(logs, found)) is None:
+        relative = np.exp(logs.values - np.nanmean(logs.values, axis=(2, 3), keepdims=True))
+        measured, stderr = skewness(relative, logs, found)
+        odds = 1.2 if measured + 3 * stderr > 0.3 * found.sigma else -np.inf  # speckle has over σ/2
+    else:
+        power, stderr = growth
+        odds = 0.2 + (np.clip(power, 0, 1) - 0.55) / (stderr**2 + 0.3**2)
+    allowed = found.flat.mean() * np.exp(odds / 1.2)  # the share of patches that may look additive
+    multiplicative = not _is_b_mode(np.exp(logs.values), found) and bool(
+        allowed >= 1 or as_additive().flat.mean() < allowed
+    )
+    if growth is not None and abs(power - multiplicative) > 0.3 + 2 * stderr:
+        kind = "multiplicative" if multiplicative else "additive"
+        doubts.append(
+            f"The noise goes as the brightness to the power {power:.1f}, which is neither additive "
+            f"nor multiplicative; it is treated as {kind}."
+        )
+    return multiplicative
+
+
+def typical_level(values: Array, found: Measurement, doubts: list[str]) -> tuple[float, float]:
+    """Return σ and its error. Where the noise is uneven, the flattest patches have too little."""
+    # Edges and texture pass for stronger noise if it is correlated; a B-mode scan has few of them.
+    if _is_b_mode(values, found):
+        pure = found.levels[found.busyness <= np.median(found.busyness)]
+    else:
+        pure = found.levels[(found.busyness < 1.2) & (found.lags.size == 1)]
+    if len(pure) >= max(50, 0.1 * len(found.levels)) and np.median(pure) > _UNEVEN:
+        doubts.append("The level of the noise varies across the image; a typical level is used.")
+        sigma = found.sigma * np.sqrt(np.median(pure))
+        return sigma, (sigma - found.sigma) / 2
+    if found.flat.mean() < 0.05 and found.texture > 0.1:
+        doubts.append("Hardly any of the scene is flat, so texture may have been taken for noise.")
+    return found.sigma, found.stderr
+
+
+def _is_b_mode(values: Array, found: Measurement) -> bool:
+    """Whether this is 8-bit speckle enlarged for a screen, whose grey map can mimic any growth."""
+    if max(lag_one(found.lags)) <= LONG_CORRELATION:
+        return False
+    values = values[np.isfinite(values)]
+    return bool(values.max() < 255.5 and np.allclose(values, values.round()))
+
+
+def _noise_growth(logs: Patches, found: Measurement) -> tuple[float, float] | None:
     """Return the power of the brightness that the noise goes as, and its standard error.
 
     It is 1 for multiplicative noise and 0 for additive. At each brightness the patches that look

@@ -10,7 +10,13 @@ from scipy import ndimage
 
 from lure_toolkit.arrays import Array, Layout, as_image, as_images
 from lure_toolkit.noise.correlation import lag_one
-from lure_toolkit.noise.diagnosis import nearest_in_skewness, noise_growth, skewness
+from lure_toolkit.noise.diagnosis import (
+    LONG_CORRELATION,
+    is_multiplicative,
+    nearest_in_skewness,
+    skewness,
+    typical_level,
+)
 from lure_toolkit.noise.families import find_family
 from lure_toolkit.noise.flatness import Measurement, measure_noise, patch_energies
 from lure_toolkit.noise.gamma import Gamma, Nakagami
@@ -23,10 +29,7 @@ from lure_toolkit.noise.scale import Scale, shared_scale, to_linear
 from lure_toolkit.noise.spectrum import CAUTIOUS, CORRELATED, WHITE, Freedom
 
 _DROPOUT = 1e-4
-_LONG_CORRELATION = 0.8
-_UNEVEN = 1.3
 _MOST_NEGATIVE = 0.2
-_HALFWAY = 0.6
 _FAMILIES: dict[Scale | None, tuple[type[NoiseModel], ...]] = {
     None: (Lognormal, Gamma, Nakagami),
     "intensity": (Lognormal, Gamma),
@@ -107,28 +110,17 @@ def estimate_noise(
     if undecided and np.mean(sample(8).values < 0) > _MOST_NEGATIVE:
         families = (Gaussian,)
     doubts: list[str] = []
+    as_additive = cache(lambda: _measure(sample, region is not None))
     if families[0].multiplicative:
         found, patches = _measure(cache(lambda side: _logs(sample(side))), region is not None)
-        if undecided and not _is_multiplicative(patches, found, doubts):
+        if undecided and not is_multiplicative(patches, found, lambda: as_additive()[0], doubts):
             families = (Gaussian,)
     if not families[0].multiplicative:
-        found, patches = _measure(sample, region is not None)
-    sigma, stderr = _typical_level(found, doubts)
+        found, patches = as_additive()
+    sigma, stderr = typical_level(sample(8).values, found, doubts)
     models = [kind.from_additive_noise(sigma, stderr, found.lags) for kind in families]
     model, misfits = nearest_in_skewness(models, *skewness(patches.values, patches, found))
     return dataclasses.replace(model, doubts=(*doubts, *misfits))
-
-
-def _typical_level(found: Measurement, doubts: list[str]) -> tuple[float, float]:
-    """Return σ and its error. Where the noise is uneven, the flattest patches have too little."""
-    pure = found.levels[found.busyness < 1.2]
-    if len(pure) >= max(50, 0.1 * len(found.levels)) and np.median(pure) > _UNEVEN:
-        doubts.append("The level of the noise varies across the image; a typical level is used.")
-        sigma = found.sigma * np.sqrt(np.median(pure))
-        return sigma, (sigma - found.sigma) / 2
-    if found.flat.mean() < 0.05 and found.texture > 0.1:
-        doubts.append("Hardly any of the scene is flat, so texture may have been taken for noise.")
-    return found.sigma, found.stderr
 
 
 def _linear_planes(
@@ -194,7 +186,7 @@ def _measure(sample: Callable[[int], Patches], all_flat: bool) -> tuple[Measurem
     trial, patches = measure(8, CAUTIOUS)
     chance = 3 / np.sqrt(patches.pixels * trial.flat.mean())
     correlation = max(lag_one(trial.lags))
-    if correlation > _LONG_CORRELATION:
+    if correlation > LONG_CORRELATION:
         return measure(32, CORRELATED)
     white = measure(8, WHITE)
     has_white_floor = white[0].texture < 0.6
@@ -208,27 +200,3 @@ def _measure(sample: Callable[[int], Patches], all_flat: bool) -> tuple[Measurem
         if correlated[0].flat.mean() > 0.4:
             return correlated
     return measure(16, WHITE) if is_mostly_flat else white
-
-
-def _is_multiplicative(logs: Patches, found: Measurement, doubts: list[str]) -> bool:
-    """Tell from how the noise grows with the brightness or, in a flat scene, from its skewness."""
-    if (growth := noise_growth(logs, found)) is None:
-        relative = np.exp(logs.values - np.nanmean(logs.values, axis=(2, 3), keepdims=True))
-        measured, stderr = skewness(relative, logs, found)
-        return measured + 3 * stderr > 0.3 * found.sigma  # the least skewed speckle has σ/2
-    power, stderr = growth
-    multiplicative = power + stderr > _HALFWAY and not _is_b_mode(logs, found)
-    if abs(power - multiplicative) > 0.3 + 2 * stderr:
-        kind = "multiplicative" if multiplicative else "additive"
-        doubts.append(
-            f"The noise goes as the brightness to the power {power:.1f}, which is neither additive "
-            f"nor multiplicative; it is treated as {kind}."
-        )
-    return multiplicative
-
-
-def _is_b_mode(logs: Patches, found: Measurement) -> bool:
-    """Whether this is 8-bit speckle enlarged for a screen, whose grey map can mimic any growth."""
-    values = np.exp(logs.values[np.isfinite(logs.values)])
-    is_8_bit = values.max() < 255.5 and np.allclose(values, values.round())
-    return bool(is_8_bit and max(lag_one(found.lags)) > _LONG_CORRELATION)

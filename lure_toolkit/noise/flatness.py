@@ -10,8 +10,9 @@ from lure_toolkit.noise.spectrum import FLOOR, Freedom, dct_variances, fit_spect
 
 _FEWEST_FLAT = 0.04
 _BUSIER = 0.3
-# The error that texture leaves in σ, as a share of the texture that was taken out.
-_TEXTURE_ERROR = 0.2
+# The error that texture leaves in σ, as a share of the texture that was taken out. Correlated noise
+# is harder to tell from it.
+_TEXTURE_ERRORS = {"white": 0.27, "correlated": 0.45}
 
 
 class Measurement(NamedTuple):
@@ -23,7 +24,7 @@ class Measurement(NamedTuple):
     flat: Array  # for each patch, from 0 to 1
     texture: float  # its share of the flat patches' spectrum
     levels: Array  # each patch's variance at high frequencies, over the noise's
-    busyness: Array  # each patch's low frequencies over its high ones; near 1 for pure noise
+    busyness: Array  # each patch's other frequencies over those; near 1 for pure noise
 
 
 def patch_energies(patches: Array) -> Array:
@@ -61,7 +62,8 @@ def measure_noise(
     levels, busyness = _levels(energies, np.maximum(expected, 0), floor)
     chance = np.sqrt(np.sum(fit.lags**2) / (2 * pixels * flat.mean()))
     sigma = np.sqrt(fit.variance)
-    stderr = sigma * np.hypot(1.3 * chance, _TEXTURE_ERROR * fit.texture)
+    from_texture = fit.texture * _TEXTURE_ERRORS["correlated" if freedom.falloff else "white"]
+    stderr = sigma * np.hypot(1.3 * chance, from_texture)
     return Measurement(sigma, stderr, fit.lags, flat, fit.texture, levels, busyness)
 
 
@@ -101,4 +103,7 @@ def _levels(energies: Array, expected: Array, floor: float) -> tuple[Array, Arra
         energies[:, band] @ weights[band] / (expected[band] @ weights[band])
         for band in (lower, upper)
     )
-    return high, low / np.maximum(high, 1e-12)
+    # Edges can mimic the fall of a correlated spectrum, but not as far as where the noise is weak.
+    weak = (radius > 0) & ~strong
+    beyond = energies[:, weak].sum(axis=1) / (np.sum(expected[weak] + floor) or 1)
+    return high, np.maximum(low, beyond) / np.maximum(high, 1e-12)

@@ -18,6 +18,7 @@ FLOOR = 0.1
 _TEXTURE_EXPONENT = 2.8
 _NEGLIGIBLE_LAG = 0.01
 _FREE_LAGS = 3
+_USUALLY_SEEN = 0.4
 
 
 class Freedom(NamedTuple):
@@ -26,12 +27,14 @@ class Freedom(NamedTuple):
     falloff: float | None  # the least p in exp(−distance ** p); None for independent pixels
     free_near_lags: bool
     texture_doubt: float
+    seen_penalty: float = 0.0  # on finding more of the busier patches' texture than is usual
 
 
 WHITE = Freedom(None, False, 2.0)
 # A correlation that falls off slowly would pass for fine texture, so a test may not find one.
 CAUTIOUS = Freedom(1.8, False, 2.0)
-CORRELATED = Freedom(1.3, True, 0.3)
+# Edges can have the spectrum of correlated noise, and would take a part of it without a penalty.
+CORRELATED = Freedom(1.3, True, 0.3, 6.0)
 
 
 class SpectrumFit(NamedTuple):
@@ -87,7 +90,8 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -
 
     def residuals(values: Array, errors: Array) -> Array:
         _, noise, texture = parts(values)
-        return np.log(measured / (noise + texture)) / errors
+        misfits = _deviance(np.log(measured / (noise + texture)), samples) / errors
+        return np.append(misfits, freedom.seen_penalty * max(values[2] - _USUALLY_SEEN, 0))
 
     # Start, bounds and scale of: variance, power law, seen texture; lag 1 down and across, falloff.
     unknowns = [(1, 1e-3, 10, 1), (1e-3, 0, 10, 0.01), (0.1, 0, 1.5, 1)]
@@ -111,6 +115,16 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -
     return SpectrumFit(
         variance * unit, _trimmed(covariance / variance, chance), float(share.mean())
     )
+
+
+def _deviance(log_ratios: Array, samples: float) -> Array:
+    """Return chi-square deviances within the reach of chance, and plain log ratios beyond it.
+
+    A fit of log ratios alone would understate the mean of a few patches.
+    """
+    reach = np.log1p(3 * np.sqrt(2 / samples))
+    near = np.clip(log_ratios, -2 * reach, reach)
+    return np.sign(near) * np.sqrt(2 * np.abs(np.expm1(near) - near)) + log_ratios - near
 
 
 def _correlation(shape: tuple[int, ...], down: float, across: float, falloff: float) -> Array:

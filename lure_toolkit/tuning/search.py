@@ -16,6 +16,8 @@ from lure_toolkit.tuning.space import Space
 _MOST_COMBINATIONS = 8
 _FINAL_RADIUS = 0.015
 _SMOOTHING_RADIUS = 0.2
+_MOST_LUCK = 0.01
+_RESOLUTION = 2e-4  # 0.001 dB
 
 
 class _Candidate(NamedTuple):
@@ -65,6 +67,7 @@ class _Search:
     ) -> None:
         self.objective, self.space, self.budget = objective, space, budget
         self.tried: dict[str, _Candidate] = {}
+        self.unit = 0.0
         self.continuous = [index for index, axis in enumerate(space.axes) if axis.step is None]
 
     def run(self, start: Mapping[str, Any], rng: np.random.Generator, start_is_near: bool) -> None:
@@ -96,8 +99,16 @@ class _Search:
         if key not in self.tried:
             if len(self.tried) >= self.budget:
                 raise _BudgetSpentError
-            self.tried[key] = _Candidate(self.objective(params), chosen, point.copy())
+            self.tried[key] = _Candidate(self.rounded(self.objective(params)), chosen, point.copy())
         return self.tried[key]
+
+    def rounded(self, value: float) -> float:
+        """Drop the units and the last digits, so that rounding errors do not steer the search."""
+        if value == 0 or not math.isfinite(value):
+            return value
+        self.unit = self.unit or abs(value)
+        steps = round(math.log(abs(value) / self.unit) / _RESOLUTION)
+        return math.copysign(math.exp(steps * _RESOLUTION), value)
 
     @property
     def best(self) -> _Candidate:
@@ -120,7 +131,8 @@ class _Search:
         if not near or (fit := smoothed_minimum(points, np.array([*map(_value, near)]))) is None:
             return best
         minimum = self.moved(best, self.continuous, fit[0])
-        return minimum if minimum.value < best.value + 3 * fit[1] else best
+        luck = min(3 * fit[1], _MOST_LUCK * abs(best.value))
+        return minimum if minimum.value < best.value + luck else best
 
     def discrete_part(self, candidate: _Candidate) -> str:
         point = candidate.point.copy()
@@ -140,7 +152,9 @@ class _Search:
             count = min(max(5 if domain.step else 7, round(2 * decades) + 1), most_points)
             line = np.linspace(0, 1, count) if count > 4 else (0.25, 0.75)
             tried = [self.moved(best, self.space.axes_of(name), position) for position in line]
-            best = min([best, *tried], key=_value)
+            # Of a plateau, where the parameter has no effect, the edge is nearest to better values.
+            axis = self.space.axes_of(name)[0]
+            best = min([best, *tried], key=lambda c: (c.value, abs(c.point[axis] - 0.5)))
         return best
 
     def explore_by_model(self, rng: np.random.Generator) -> _Candidate:

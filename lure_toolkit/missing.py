@@ -7,15 +7,23 @@ from lure_toolkit.compiled import kernel
 
 _BLOCK = 5
 _ZERO_RUN = 16
+_FEWEST_FRAMES = 5
+_STILL = 0.9
 
 
 def find_blank(planes: Array) -> Array:
     """Mark the regions of one constant value, such as an untagged border of zeros.
 
     Noise leaves no such region. One counts if it holds a 5×5 block (25 samples of a signal) or a
-    straight run of 16 zeros.
+    straight run of 16 zeros. In a stack of five planes or more, the pixels that stand still while
+    others change count too, as the text of a cine loop does.
     """
-    return np.stack([_blank_regions(plane) for plane in planes])
+    blank = np.stack([_blank_regions(plane) for plane in planes])
+    if len(planes) >= _FEWEST_FRAMES:
+        still = np.mean(planes[1:] == planes[:-1], axis=0) >= _STILL
+        if not np.all(still | np.isnan(planes)):  # copies of one image are as noisy as it is
+            blank |= still & ~np.isnan(planes)
+    return blank
 
 
 def find_saturated(planes: Array) -> Array:

@@ -46,7 +46,7 @@ def coherent_speckle(shape, looks, lag, rng):
 
 
 def looks(data):
-    """Mean and worst errors, with nothing told to the estimator."""
+    """Mean and worst errors, with nothing told. Noise that is taken for additive has no looks."""
     header("looks", "lag 1", "error of the looks, %", "error of lag 1", "called gamma")
     rng = np.random.default_rng(0)
     for count, lag in itertools.product((1, 4, 16), (0, 0.3, 0.6)):
@@ -54,7 +54,8 @@ def looks(data):
         for clean in test_crops(data):
             speckle, true_lag = coherent_speckle(clean.shape, count, lag, rng)
             noise = lt.estimate_noise(clean * speckle)
-            errors.append(100 * abs(getattr(noise, "looks", np.inf) / count - 1))
+            if noise.multiplicative:
+                errors.append(100 * abs(noise.looks / count - 1))
             lag_errors.append(np.abs(np.subtract(noise.lag_one, true_lag)).max())
             right += noise.family == "gamma"
         row(
@@ -62,7 +63,7 @@ def looks(data):
             f"{true_lag:.2f}",
             f"{np.mean(errors):.1f} / {np.max(errors):.1f}",
             f"{np.mean(lag_errors):.3f} / {np.max(lag_errors):.3f}",
-            f"{right} of {len(errors)}",
+            f"{right} of {len(lag_errors)}",
         )
 
 

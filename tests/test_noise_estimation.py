@@ -106,6 +106,17 @@ def test_a_region_or_a_stack_sees_through_white_texture():
         assert lt.estimate_noise(stack, stack=True).sigma == pytest.approx(0.2, rel=0.02)
 
 
+def test_a_quiet_strip_does_not_set_the_level_nor_does_fine_texture(scene):
+    noisy = lt.Lognormal(0.4).corrupt(scene, 0)
+    noisy[:40] = lt.Lognormal(0.2).corrupt(scene, 0)[:40]
+    found = lt.estimate_noise(noisy)
+    assert found.sigma == pytest.approx(0.4, rel=0.05)
+    assert "varies across the image" in found.doubts[-1]
+    cloth = scene * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 0.01, scene.shape), 0))
+    cloth[:, :50] *= 1 + 0.3 * np.sin(2.5 * np.arange(50))
+    assert lt.estimate_sigma(lt.Lognormal(0.1).corrupt(cloth, 0)) == pytest.approx(0.1, rel=0.05)
+
+
 def test_noise_that_fits_no_model_is_doubted(scene):
     counts = np.random.default_rng(0).poisson(scene / 2) + np.random.default_rng(1).random(
         scene.shape

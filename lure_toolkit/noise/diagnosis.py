@@ -14,6 +14,9 @@ LONG_CORRELATION = 0.8
 
 _BINS = 16
 _UNEVEN = 1.3
+_LEAST_PURE = (
+    0.3  # fine texture, such as cloth, looks like noise in up to a quarter of a photograph
+)
 _LEAST_CONTRAST = 1.3
 _SKEWNESS_TOLERANCE = 0.7
 
@@ -53,7 +56,7 @@ def typical_level(values: Array, found: Measurement, doubts: list[str]) -> tuple
         pure = found.levels[found.busyness <= np.median(found.busyness)]
     else:
         pure = found.levels[(found.busyness < 1.2) & (found.lags.size == 1)]
-    if len(pure) >= max(50, 0.1 * len(found.levels)) and np.median(pure) > _UNEVEN:
+    if len(pure) >= max(50, _LEAST_PURE * len(found.levels)) and np.median(pure) > _UNEVEN:
         doubts.append("The level of the noise varies across the image; a typical level is used.")
         sigma = found.sigma * np.sqrt(np.median(pure))
         return sigma, (sigma - found.sigma) / 2

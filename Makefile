@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The version that the tests run on. The range of the extra may resolve to a far larger build.
+TORCH ?= 2.13.0
 
 .PHONY: demo test lint
 
@@ -21,5 +23,6 @@ lint: .venv/extras
 	touch $@
 
 .venv/extras: setup.cfg | .venv/bin/pip
-	.venv/bin/pip install --quiet --editable ".[bm3d,dicom,dev]"
+	.venv/bin/pip install --quiet torch==$(TORCH)
+	.venv/bin/pip install --quiet --editable ".[bm3d,dicom,torch,dev]"
 	touch $@ .venv/base

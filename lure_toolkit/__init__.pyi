@@ -1,4 +1,5 @@
 from . import metrics as metrics
+from . import networks as networks
 from . import plots as plots
 from .denoisers.base import Denoiser as Denoiser
 from .denoisers.bm3d.denoiser import BM3D as BM3D

@@ -10,12 +10,13 @@ from typer import Option
 
 from lure_toolkit.cli import options
 from lure_toolkit.cli.output import Outcome, noise_record, print_error, print_json, tuning_outcome
-from lure_toolkit.cli.parsing import find_inputs
 
 if TYPE_CHECKING:
     from lure_toolkit.cli.job import Job
     from lure_toolkit.denoisers.base import Denoiser
     from lure_toolkit.files import Scene
+
+_OTHER_LEVEL = 1.3
 
 
 def denoise(
@@ -27,6 +28,9 @@ def denoise(
     params: Annotated[
         Path | None, Option(help="Apply what lure tune saved, with no tuning.")
     ] = None,
+    model: Annotated[
+        Path | None, Option(help="Apply what lure train saved, or a DPIR or KAIR checkpoint.")
+    ] = None,
     report: Annotated[Path | None, Option(help="An HTML page; for a batch, a folder.")] = None,
     sigma: options.Sigma = None,
     looks: options.Looks = None,
@@ -35,6 +39,7 @@ def denoise(
     method: options.Method = "shift",
     weights: options.Weights = "auto",
     budget: options.Budget = None,
+    device: options.Device = "auto",
     seed: options.Seed = 0,
     dtype: options.Dtype = None,
     as_json: options.Json = False,
@@ -58,9 +63,13 @@ def denoise(
         budget,
         seed,
         quiet or as_json,
+        device,
+        model,
     )
     saved = None if params is None else _load(params, job, has_report=report is not None)
-    sources = find_inputs(inputs)
+    if model is not None and job.denoiser.has_noise and report is None:
+        saved = job.denoiser.replace(scale=scale)
+    sources = files.find_inputs(inputs)
     is_batch = [Path(text) for text in inputs] != sources[:1] or output.is_dir()
 
     def process(source: Path, target: Path, page: Path | None) -> Outcome:
@@ -128,6 +137,8 @@ def _load(path: Path, job: "Job", *, has_report: bool) -> "Denoiser":
     from lure_toolkit.denoisers.function import Function
     from lure_toolkit.tuning import load
 
+    if job.model is not None:
+        raise ValueError("Give --model or --params, but not both.")
     if has_report or any(":" in setting for setting in job.settings or []):
         raise ValueError("--params applies a saved result: there is no search, and none to report.")
     saved = load(path, job.denoiser if job.name else None).denoiser
@@ -144,4 +155,21 @@ def _apply(saved: "Denoiser", job: "Job", scene: "Scene") -> tuple[Any, Outcome]
     denoiser = saved.replace(noise=job.noise([scene]))
     lines = {"noise": describe_noise(denoiser.noise), "denoiser": denoiser.settings}
     record = {"noise": noise_record(denoiser.noise), "denoiser": denoiser.name}
-    return denoiser(scene), Outcome(lines, record | {"params": dict(denoiser.given)})
+    notes = _other_noise(denoiser, scene) if job.model and not job.states_level else []
+    return denoiser(scene), Outcome(lines, record | {"params": dict(denoiser.given)}, notes)
+
+
+def _other_noise(model: "Denoiser", scene: "Scene") -> list[str]:
+    """Say so if the image has clearly more or less noise than the model expects."""
+    from lure_toolkit.noise import estimate_noise
+
+    try:
+        sigma = estimate_noise(scene, scale=model.scale, family=model.noise.family).sigma
+    except ValueError:  # too small to measure
+        return []
+    if 1 / _OTHER_LEVEL < sigma / model.noise.sigma < _OTHER_LEVEL:
+        return []
+    return [
+        f"The image's noise has σ = {sigma:.3g}, and the model expects {model.noise.sigma:.3g}; "
+        "state it with --sigma or --looks, or fine-tune with lure train --model."
+    ]

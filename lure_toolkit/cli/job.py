@@ -1,10 +1,13 @@
 """The settings of one tuning run, as ``denoise`` and ``tune`` take them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lure_toolkit.cli.parsing import import_denoiser, parse_params, parse_region
 from lure_toolkit.denoisers.function import Function, as_denoiser
+from lure_toolkit.denoisers.log_domain import LogDomain
+from lure_toolkit.denoisers.registry import is_torch_module, networks
 from lure_toolkit.files import Scene
 from lure_toolkit.noise import NoiseModel, estimate_noise
 from lure_toolkit.noise.scale import Scale
@@ -30,10 +33,12 @@ class Job:
     budget: int | None
     seed: int
     quiet: bool
+    device: str = "auto"
+    model: Path | None = None
 
     def __post_init__(self) -> None:
         self.fixed, searched = parse_params(self.settings or [])
-        self.denoiser = as_denoiser(import_denoiser(self.name or "bm3d")).replace(**self.fixed)
+        self.denoiser = as_denoiser(self._find_denoiser()).replace(**self.fixed)
         self.space = (
             self.denoiser.space | searched
             if searched or isinstance(self.denoiser, Function)
@@ -47,6 +52,21 @@ class Job:
             )
         if self.states_level and self.flat:
             raise ValueError("Give --region to measure the noise, or state it, but not both.")
+
+    def _find_denoiser(self) -> Any:
+        if self.model is not None:
+            if self.name is not None:
+                raise ValueError("Give --model or --denoiser, but not both.")
+            found = networks().load_any(self.model, self.device)
+            if is_torch_module(found):  # a public checkpoint, whose strength is to be tuned
+                return LogDomain(networks().GaussianNetwork(found, device=self.device))
+            return found
+        found = import_denoiser(self.name or "bm3d")
+        if is_torch_module(found):
+            return networks().Network(found, device=self.device)
+        if self.device not in ("auto", "cpu"):
+            raise ValueError("Only networks run on a device; give --model, or leave out --device.")
+        return found
 
     def noise(self, scenes: list[Scene]) -> NoiseModel | None:
         """Return the noise that the options state or point to; None if they say nothing."""

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from lure_toolkit.cli import options
 from lure_toolkit.cli.output import Outcome, noise_record, tuning_outcome
-from lure_toolkit.cli.parsing import find_inputs, parse_region
+from lure_toolkit.cli.parsing import parse_region
 
 
 def tune(
@@ -25,6 +25,7 @@ def tune(
     method: options.Method = "shift",
     weights: options.Weights = "auto",
     budget: options.Budget = None,
+    device: options.Device = "auto",
     seed: options.Seed = 0,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -46,12 +47,13 @@ def tune(
         budget,
         seed,
         quiet or as_json,
+        device,
     )
     if output is not None:
         if output.suffix.lower() in files.IMAGE_SUFFIXES:
             raise ValueError(f"{output} would hold JSON, not an image; lure denoise writes images.")
         files.check_target(output, overwrite=overwrite)
-    result = job.tune([files.read(path) for path in find_inputs(inputs)])
+    result = job.tune([files.read(path) for path in files.find_inputs(inputs)])
     if output is not None:
         result.save(output, overwrite=overwrite)
     tuning_outcome(result).about(output=output).show(as_json, quiet)
@@ -78,7 +80,7 @@ def noise(
     from lure_toolkit.workflows.summary import describe_noise
 
     flat = None if region is None else parse_region(region)
-    scenes = [files.read(path) for path in find_inputs(inputs)]
+    scenes = [files.read(path) for path in files.find_inputs(inputs)]
     model = estimate_noise(scenes, scale=scale, family=family, region=flat, stack=stack)
     notes = [*scale_remarks(scenes[0], scale, model), *model.doubts]
     Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lure_toolkit.noise import NoiseModel
+    from lure_toolkit.risk import Risk
     from lure_toolkit.tuning import TuningResult
 
 
@@ -44,6 +45,12 @@ def noise_record(noise: "NoiseModel") -> dict[str, Any]:
     return noise.to_dict() | derived | {"lag_one": noise.lag_one}
 
 
+def risk_record(risk: "Risk") -> dict[str, Any]:
+    """Return the risk with the gain that follows from it."""
+    gain = {"gain_db": risk.gain, "gain_interval_db": risk.gain_interval}
+    return {"risk": dataclasses.asdict(risk) | {"fits": risk.fits}} | gain
+
+
 def tuning_outcome(result: "TuningResult") -> Outcome:
     """Return the noise model, the chosen parameters and the estimated gain."""
     from lure_toolkit.workflows.summary import describe_result
@@ -53,9 +60,7 @@ def tuning_outcome(result: "TuningResult") -> Outcome:
         "scale": result.denoiser.scale,
         "denoiser": result.denoiser.name,
         "params": result.params,
-        "risk": dataclasses.asdict(result.risk) | {"fits": result.risk.fits},
-        "gain_db": result.risk.gain,
-        "gain_interval_db": result.risk.gain_interval,
+        **risk_record(result.risk),
         "candidates": len(result.trials),
         "evaluations": result.evaluations,
     }

@@ -1,33 +1,12 @@
-"""From the text of options to files, regions, denoisers and their parameters."""
+"""From the text of options to regions, denoisers and their parameters."""
 
 import ast
-import glob
 import os
 import pkgutil
 import re
 import runpy
 import sys
-from pathlib import Path
 from typing import Any
-
-
-def find_inputs(patterns: list[str]) -> list[Path]:
-    """Return the files that are named, that lie in the named folders, or that match."""
-    from lure_toolkit.files import IMAGE_SUFFIXES
-
-    paths: list[Path] = []
-    for pattern in patterns:
-        if (path := Path(pattern)).is_dir():
-            visible = (p for p in path.iterdir() if p.is_file() and not p.name.startswith("."))
-            found = [p for p in visible if p.suffix.lower() in IMAGE_SUFFIXES]
-        elif path.exists() or not glob.has_magic(pattern):
-            found = [path]
-        else:
-            found = [Path(match) for match in glob.glob(pattern, recursive=True)]
-        if not found:
-            raise FileNotFoundError(f"{pattern} holds or matches no image files.")
-        paths += sorted(found)
-    return list(dict.fromkeys(paths))
 
 
 def parse_region(text: str) -> tuple[slice, slice]:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from lure_toolkit.arrays import Array, Layout, as_image, like
+from lure_toolkit.backends import AnyArray, beside, namespace, to_host
 from lure_toolkit.denoisers.dropouts import lift_dropouts, near_dropouts
 from lure_toolkit.denoisers.flat_field import flat_field
 from lure_toolkit.denoisers.parameters import Domain, Parameter
@@ -196,14 +197,23 @@ class Denoiser:
 
     def apply(self, planes: Array, layout: Layout) -> Array:
         """Denoise float64 planes on a linear scale. This is what risk estimators evaluate."""
+        return to_host(self.apply_on_device(planes, layout))
+
+    def apply_on_device(self, planes: Array, layout: Layout) -> AnyArray:
+        """Do the work of `apply`. A denoiser that runs on a device leaves the result there."""
         untouched = np.isnan(planes) | find_blank(planes)
         prepared = lift_dropouts(np.where(untouched, np.nan, planes), self.noise)
         if np.isnan(prepared).all():
             return planes.copy()
         if not self.skips_missing:
             prepared = fill_missing(prepared)
-        denoised = self._gain * self._filter_planes(prepared, layout)
-        return np.where(untouched | (np.isnan(denoised) & np.isnan(prepared)), planes, denoised)
+        denoised = self._gain * self._filter_planes(self._to_device(prepared), layout)
+        xp = namespace(denoised)
+        unfilled = xp.isnan(denoised) & beside(np.isnan(prepared), denoised)
+        return xp.where(beside(untouched, denoised) | unfilled, beside(planes, denoised), denoised)
+
+    def _to_device(self, planes: Array) -> AnyArray:
+        return planes
 
     def _filter_planes(self, planes: Array, layout: Layout) -> Array:
         return np.stack([self.filter(plane) for plane in planes])

@@ -7,9 +7,9 @@ At one look that takes a quarter off the variance, and leaves no dark specks to 
 from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import box_mean, namespace
 from lure_toolkit.denoisers.flat_field import flat_field
 from lure_toolkit.noise import Gaussian, NoiseModel
 
@@ -42,5 +42,5 @@ def shortened_noise(noise: NoiseModel) -> tuple[float, Gaussian]:
 
 def _compress(logs: Array, noise: NoiseModel) -> Array:
     exponent = -0.56 * noise.additive_skewness / noise.sigma
-    darkness = np.minimum(logs - ndimage.uniform_filter(logs, 2 * REACH + 1, axes=(1, 2)), 0)
-    return logs - darkness + np.expm1(exponent * darkness) / exponent
+    darkness = (logs - box_mean(logs, 2 * REACH + 1)).clip(max=0)
+    return logs - darkness + namespace(logs).expm1(exponent * darkness) / exponent

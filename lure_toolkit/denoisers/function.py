@@ -8,7 +8,7 @@ import numpy as np
 
 from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.registry import find_denoiser
+from lure_toolkit.denoisers.registry import find_denoiser, is_torch_module, networks
 from lure_toolkit.missing import fill_missing
 
 
@@ -87,7 +87,7 @@ class Function(Denoiser):
         """The function's defaults and the keywords given."""
         return defaults_of(self.function) | dict(self.given)
 
-    def apply(self, planes: Array, layout: Layout) -> Array:
+    def apply_on_device(self, planes: Array, layout: Layout) -> Array:
         """Call the function."""
         denoised = call_safely(self.function, fill_missing(planes), layout, **self.given)
         denoised[np.isnan(planes)] = np.nan
@@ -99,7 +99,9 @@ class Function(Denoiser):
 
 
 def as_denoiser(denoiser: Any, *, reach: int | None = None) -> Denoiser:
-    """Return a `Denoiser` for one of its instances, classes or names, or for a plain function."""
+    """Return a `Denoiser` for one of its instances, classes or names, a function or a module."""
+    if is_torch_module(denoiser):
+        return networks().Network(denoiser)
     if isinstance(denoiser, str):
         denoiser = find_denoiser(denoiser)
     if isinstance(denoiser, type) and issubclass(denoiser, Denoiser):

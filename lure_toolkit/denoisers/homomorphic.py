@@ -1,9 +1,9 @@
 """Denoisers for additive noise, put to work on the logarithm of speckle."""
 
 import numpy as np
-from scipy import ndimage
 
 from lure_toolkit.arrays import Array, Layout
+from lure_toolkit.backends import box_mean, namespace
 from lure_toolkit.denoisers import dark_tail
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
@@ -70,27 +70,30 @@ class Homomorphic(Denoiser):
         if self._shortens_tail:
             additive = dark_tail.shorten_tail(additive, self.noise)
         denoised = self._from_additive(self._filter_additive_planes(additive, layout), planes)
-        return self._with_local_mean(denoised, planes) if self._restores_mean else denoised
+        return self._with_local_mean(denoised, planes)
 
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
         return np.stack([self.filter_additive(plane) for plane in planes])
 
     def _from_additive(self, filtered: Array, noisy: Array) -> Array:
         """Map back pixel by pixel, and put the targets back in."""
-        denoised = self.noise.from_additive(filtered.astype(float, copy=False))
+        filtered = namespace(noisy).asarray(filtered, dtype=noisy.dtype)
+        return self._with_targets(self.noise.from_additive(filtered), noisy)
+
+    def _with_targets(self, denoised: Array, noisy: Array) -> Array:
         if self.keep_targets and self.noise.multiplicative:
-            limits = [self.noise.quantile(1 - odds) for odds in _TARGET_ODDS]
-            bright = noisy > limits[0] * denoised
-            share = np.interp(noisy[bright] / denoised[bright], limits, [0, 1])
+            low, high = (self.noise.quantile(1 - odds) for odds in _TARGET_ODDS)
+            bright = noisy > low * denoised
+            share = (1 / (high - low) * (noisy[bright] / denoised[bright] - low)).clip(0, 1)
             denoised[bright] += share * (noisy[bright] / self.noise.mean - denoised[bright])
         return denoised
 
     def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:
-        def average(values: Array, window: int) -> Array:
-            return ndimage.uniform_filter(values, window, axes=(1, 2))
-
+        if not self._restores_mean:
+            return denoised
+        maximum = namespace(noisy).maximum
         # Weights of 1 / brightness stop a target from setting the gain of its surroundings.
-        least = np.maximum(noisy, denoised) / self.noise.quantile(1 - _TARGET_ODDS[1]) / 4
-        brightness = np.maximum(average(denoised, _BRIGHTNESS_WINDOW), least)
-        wanted = average(noisy / brightness, _MEAN_WINDOW) / self.noise.mean
-        return denoised * wanted / average(denoised / brightness, _MEAN_WINDOW)
+        least = maximum(noisy, denoised) / self.noise.quantile(1 - _TARGET_ODDS[1]) / 4
+        brightness = maximum(box_mean(denoised, _BRIGHTNESS_WINDOW), least)
+        wanted = box_mean(noisy / brightness, _MEAN_WINDOW) / self.noise.mean
+        return denoised * wanted / box_mean(denoised / brightness, _MEAN_WINDOW)

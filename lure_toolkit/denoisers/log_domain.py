@@ -1,12 +1,25 @@
 """Any Gaussian denoiser as a despeckler."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from lure_toolkit.arrays import Array, Layout
+from lure_toolkit.backends import AnyArray
 from lure_toolkit.denoisers.function import call_safely, defaults_of, name_of
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
+from lure_toolkit.denoisers.registry import is_torch_module, networks
+
+
+@runtime_checkable
+class OnDevice(Protocol):
+    """A Gaussian denoiser that takes and returns (planes, rows, columns) on its own device."""
+
+    def to_device(self, planes: Array) -> AnyArray:
+        """Move the planes there."""
+
+    def denoise_planes(self, planes: AnyArray, layout: Layout, sigma: float) -> AnyArray:
+        """Denoise them."""
 
 
 class LogDomain(Homomorphic):
@@ -15,7 +28,8 @@ class LogDomain(Homomorphic):
     Parameters
     ----------
     function : callable
-        ``function(image, sigma, **keywords)``. It gets the whole image, with its channels.
+        ``function(image, sigma, **keywords)``. It gets the whole image, with its channels. A torch
+        module runs as a `networks.GaussianNetwork`, on the best device, and so do these steps.
     strength : float
         The factor on the σ that `function` is told.
     **params
@@ -38,7 +52,9 @@ class LogDomain(Homomorphic):
     def __init__(self, function: Callable[..., Any], /, **params: Any) -> None:
         if not callable(function):
             raise TypeError("LogDomain needs a function of (image, sigma).")
-        self.function = function
+        self.function = (
+            networks().GaussianNetwork(function) if is_torch_module(function) else function
+        )
         super().__init__(**params)
 
     def _check(self, name: str, value: Any) -> None:
@@ -60,7 +76,12 @@ class LogDomain(Homomorphic):
         """The function's attribute ``reach``, if it has one."""
         return getattr(self.function, "reach", None)
 
+    def _to_device(self, planes: Array) -> AnyArray:
+        return self.function.to_device(planes) if isinstance(self.function, OnDevice) else planes
+
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
         keywords = {k: value for k, value in self.given.items() if k not in self._parameters()}
         sigma = self.strength * self.additive_noise.sigma
+        if isinstance(self.function, OnDevice):
+            return self.function.denoise_planes(planes, layout, sigma, **keywords)
         return call_safely(self.function, planes, layout, sigma, **keywords)

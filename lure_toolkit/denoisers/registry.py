@@ -1,7 +1,9 @@
 """The built-in denoisers by name. Each is imported when it is first asked for."""
 
 import importlib
-from typing import TYPE_CHECKING
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lure_toolkit.denoisers.base import Denoiser
@@ -35,6 +37,17 @@ def find_denoiser(name: str) -> "type[Denoiser]":
         raise ValueError(f"There is no denoiser {name!r}; choose one of {', '.join(DENOISERS)}.")
     module, _, class_name = DENOISERS[name].partition(":")
     return getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
+
+
+def networks() -> ModuleType:
+    """Return the package of networks, which loads torch."""
+    return importlib.import_module("lure_toolkit.networks")
+
+
+def is_torch_module(candidate: Any) -> bool:
+    """Whether this is a ``torch.nn.Module``. If torch is not loaded, it cannot be one."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(candidate, torch.nn.Module)
 
 
 def builtin_name(denoiser: "Denoiser") -> str | None:

@@ -1,6 +1,7 @@
 """Images with their metadata, in and out."""
 
 from .atomic import atomic_path, check_target
+from .finding import find_inputs
 from .formats import IMAGE_SUFFIXES, check_output, read, write
 from .scene import Scene
 
@@ -10,6 +11,7 @@ __all__ = [
     "atomic_path",
     "check_output",
     "check_target",
+    "find_inputs",
     "read",
     "write",
 ]

@@ -30,7 +30,7 @@ FORMATS = {
 IMAGE_SUFFIXES = tuple(FORMATS)
 """The suffixes, in lower case, of the files to pick up from a folder."""
 
-_UNREADABLE = "cannot be read", "it is cut short, damaged or no image, so copy or export it again"
+UNREADABLE = "cannot be read", "it is cut short, damaged or no image, so copy or export it again"
 _UNWRITABLE = "cannot be written", "try a float .tif or .npy file"
 
 
@@ -59,7 +59,7 @@ def read(path: PathLike) -> Scene:
         raise IsADirectoryError(f"{path}: is a folder; name an image file inside it")
     if not path.is_file():
         raise FileNotFoundError(f"{path}: no such file; check the name (only local files are read)")
-    with explained(path, *_UNREADABLE):
+    with explained(path, *UNREADABLE):
         with path.open("rb") as file:
             start = file.read(132)
         if not start:

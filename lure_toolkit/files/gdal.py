@@ -11,6 +11,7 @@ import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader, MemoryFile
+from rasterio.windows import Window
 
 from .encoding import Encoding
 from .errors import RefusalError, check_size
@@ -75,14 +76,15 @@ def open_local(name: Path | str) -> Iterator[DatasetReader]:
             yield dataset
 
 
-def read_page(dataset: DatasetReader) -> Scene:
-    """Read an open raster."""
-    check_size(dataset.count, *dataset.shape)
+def read_page(dataset: DatasetReader, window: Window | None = None) -> Scene:
+    """Read an open raster, or a window of it."""
+    check_size(dataset.count, *(dataset.shape if window is None else (window.height, window.width)))
     indexes, alpha = list(dataset.indexes), None
     if ColorInterp.alpha in dataset.colorinterp[1:]:
-        alpha = dataset.read(indexes.pop(dataset.colorinterp.index(ColorInterp.alpha, 1)))
+        index = indexes.pop(dataset.colorinterp.index(ColorInterp.alpha, 1))
+        alpha = dataset.read(index, window=window)
     header = _read_header(dataset, indexes)
-    stored = np.moveaxis(dataset.read(indexes), 0, -1)
+    stored = np.moveaxis(dataset.read(indexes, window=window), 0, -1)
     flags = set(dataset.mask_flag_enums[0])
     is_colour_key = flags == {MaskFlags.per_dataset, MaskFlags.nodata}  # all bands must match
     encoding = Encoding(
@@ -104,7 +106,8 @@ def read_page(dataset: DatasetReader) -> Scene:
     pixels = encoding.decode(stored)
     # GDAL would compare only the real part of a complex number with the nodata value.
     if MaskFlags.all_valid not in flags and (header.has_mask or stored.dtype.kind != "c"):
-        np.copyto(pixels, np.nan, where=np.moveaxis(dataset.read_masks(indexes), 0, -1) == 0)
+        masks = dataset.read_masks(indexes, window=window)
+        np.copyto(pixels, np.nan, where=np.moveaxis(masks, 0, -1) == 0)
     if alpha is not None:
         pixels[alpha == 0] = np.nan
     scales = {SCALE_OF_UNIT.get((band.unit or "").strip().lower()) for band in header.bands}

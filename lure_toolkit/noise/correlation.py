@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import AnyArray, beside, namespace
 
 INDEPENDENT = np.ones((1, 1))
 
@@ -46,11 +47,16 @@ def lag_one(lags: Array) -> tuple[float, float]:
     return float(padded[row + 1, column]), float(padded[row, column + 1])
 
 
-def spread_over(field: Array, lags: Array) -> Array:
+def spread_over(field: AnyArray, lags: Array) -> AnyArray:
     """Convolve the last two axes of `field` with `lags`; beyond the border lie zeros."""
     if lags.size == 1:
         return field * lags.item()
-    return ndimage.convolve(field.astype(float), lags, mode="constant", axes=(-2, -1))
+    if (xp := namespace(field)) is np:
+        return ndimage.convolve(field.astype(float), lags, mode="constant", axes=(-2, -1))
+    field, (rows, columns), (top, left) = 1.0 * field, field.shape[-2:], np.array(lags.shape) // 2
+    grid = {"s": [fft.next_fast_len(n) for n in (rows + top, columns + left)], "axes": (-2, -1)}
+    spectrum = xp.fft.rfftn(field, **grid) * xp.fft.rfftn(beside(lags, field), **grid)
+    return xp.fft.irfftn(spectrum, **grid)[..., top : top + rows, left : left + columns]
 
 
 def root_lags(lags: Array) -> Array:

@@ -115,8 +115,9 @@ class _MultiLook(Speckle):
             gamma = special.gammaincinv(self.looks, special.gammainc(fields / 2, gamma))
         return self._to_relative(gamma)
 
-    def _draw_factors(self, count: int, rng: np.random.Generator) -> Array:
-        return rng.beta(self.looks, self.power, count) ** self.power * (1 + self.relative_variance)
+    def _draw_factors(self, down: Array, rng: np.random.Generator) -> Array:
+        draws = rng.beta(self.looks, self.power, int(down.sum()))
+        return draws**self.power * (1 + self.relative_variance)
 
     def _factor_nodes(self) -> list[tuple[float, float]]:
         # S = B ** power with B ~ Beta(L, power); t = −L·ln B nearly has a Laguerre weight.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import namespace
 from lure_toolkit.noise.correlation import gaussian_field, spread_over
 from lure_toolkit.noise.model import ExactShift, NoiseModel
 
@@ -43,17 +44,17 @@ class Gaussian(NoiseModel):
 
     def input_error(self, noisy: Array) -> Array:
         """Return σ²."""
-        return np.full(noisy.shape, self.sigma**2)
+        return namespace(noisy).full_like(noisy, self.sigma**2)
 
     def _step(self, size: float) -> float:
-        return size * self.sigma / np.sqrt(np.abs(self.lags).sum())
+        return float(size * self.sigma / np.sqrt(np.abs(self.lags).sum()))
 
     def _add(self, noisy: Array, step: float, amounts: Array) -> Array:
         return noisy + spread_over(amounts, step * self.lags)
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Return Y + h·(up − down), spread by the correlation."""
-        return self._add(noisy, self._step(_SHIFT_STEP), up.astype(float) - down)
+        return self._add(noisy, self._step(_SHIFT_STEP), 1.0 * up - 1.0 * down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f − σ²·∂f/∂Y."""

@@ -104,7 +104,11 @@ class NoiseModel(ABC):
     @abstractmethod
     def _corrupt(self, planes: Array, rng: np.random.Generator) -> Array: ...
 
-    # For risk estimators: the risk is X² + f² − 2·X·f.
+    # For risk estimators and losses, on NumPy arrays and on tensors.
+
+    def squared_error(self, noisy: Array, square: Array, cross: Array) -> Array:
+        """Return X² + f² − 2·X·f from estimates of the last two, pixel by pixel."""
+        return self.clean_square(noisy) + square - 2 * cross
 
     @abstractmethod
     def clean_square(self, noisy: Array) -> Array:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import beside, namespace
 from lure_toolkit.noise.correlation import spread_over
 from lure_toolkit.noise.model import ExactShift, NoiseModel
 
@@ -59,9 +60,9 @@ class Speckle(NoiseModel):
     @abstractmethod
     def _draw_relative(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array: ...
 
-    def _draw_factors(self, count: int, rng: np.random.Generator) -> Array:
-        """Return draws of S / E[S]."""
-        return np.ones(count)
+    def _draw_factors(self, down: Array, rng: np.random.Generator) -> Array:
+        """Return S / E[S]: a draw for each marked pixel, or one for all."""
+        return np.ones(1)
 
     def _factor_nodes(self) -> list[tuple[float, float]]:
         """Return quadrature nodes for S / E[S], each with its probability."""
@@ -96,14 +97,14 @@ class Speckle(NoiseModel):
         return 1 / (1 + self.relative_covariance)
 
     def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
-        lowered = noisy * np.exp(spread_over(down, np.log(self._mean_factors)))
+        lowered = noisy * namespace(noisy).exp(spread_over(down, np.log(self._mean_factors)))
         lowered[down] *= own
         return lowered
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
-        raised = noisy * np.exp(spread_over(up, np.log(2 - self._mean_factors)))
-        return self._lower(raised, self._draw_factors(int(down.sum()), rng), down)
+        raised = noisy * namespace(noisy).exp(spread_over(up, np.log(2 - self._mean_factors)))
+        return self._lower(raised, beside(self._draw_factors(down, rng), noisy), down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f(S·Y) / E[N]."""
@@ -125,7 +126,7 @@ class Speckle(NoiseModel):
     def first_order_shift(self, noisy: Array) -> tuple[Array, Array]:
         """Return σ·Y and the correlation of the logs, as in equation 3.1 of the paper."""
         covariance = np.log1p(self.relative_covariance)
-        return np.sqrt(covariance.max()) * noisy, covariance / covariance.max()
+        return float(np.sqrt(covariance.max())) * noisy, covariance / covariance.max()
 
     def variance(self, brightness: Array) -> Array:
         """Return the squared brightness times the relative variance."""
@@ -133,11 +134,11 @@ class Speckle(NoiseModel):
 
     def to_additive(self, noisy: Array) -> Array:
         """Return ln Y − E[ln N]."""
-        return np.log(noisy) - float(np.log(self.mean) + self._relative_log_mean)
+        return namespace(noisy).log(noisy) - float(np.log(self.mean) + self._relative_log_mean)
 
     def from_additive(self, values: Array) -> Array:
         """Return the exponential."""
-        return np.exp(values)
+        return namespace(values).exp(values)
 
     def quantile(self, probability: float, clean: Any = 1.0) -> Any:
         """Return X times a quantile of N."""

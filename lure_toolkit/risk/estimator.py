@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import AnyArray, to_host
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.noise import NoiseModel
@@ -37,8 +38,11 @@ class Estimator(ABC):
 
     def evaluate(self, denoiser: Denoiser, planes: Array) -> Array:
         """Denoise a shifted image, in which the pixels without noise are put back."""
+        return to_host(self._evaluate_on_device(denoiser, planes))
+
+    def _evaluate_on_device(self, denoiser: Denoiser, planes: Array) -> AnyArray:
         observation = self.observation
-        return denoiser.apply(
+        return denoiser.apply_on_device(
             np.where(observation.noisy, planes, observation.planes), observation.layout
         )
 
@@ -47,7 +51,7 @@ class Estimator(ABC):
         planes = self.observation.planes
         output = self.evaluate(denoiser, planes)
         square, cross, calls = self._square_and_cross(denoiser, output)
-        errors = self.noise.clean_square(planes) + square - 2 * cross
+        errors = self.noise.squared_error(planes, square, cross)
         errors = np.where(self.observation.weights > 0, errors, 0)
         if not np.isfinite(errors).all():
             raise DenoiserError(f"{denoiser.name} gave values that are not finite, or too large.")

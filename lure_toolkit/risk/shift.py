@@ -1,11 +1,13 @@
 """The default estimator: the true, finite shift, made on many pixels at once."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import InitVar, dataclass
 
 import numpy as np
 
 from lure_toolkit.arrays import Array
+from lure_toolkit.backends import AnyArray, beside, to_host
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.estimator import Estimator
@@ -51,24 +53,56 @@ class ShiftEstimator(Estimator):
     def __post_init__(self, rng: np.random.Generator) -> None:
         planes = self.observation.planes
         self._labels = rng.integers(self.groups, size=planes.shape, dtype=np.int32)
-        self._shifted = [self.noise.shift(planes, *self._masks(k), rng) for k in range(self.passes)]
-
-    def _masks(self, index: int) -> tuple[Array, Array]:
-        return self._labels == index, self._labels == (index + 1) % self.groups
+        self._shifted = [
+            self.noise.shift(planes, *group_masks(self._labels, self.groups, index), rng)
+            for index in range(self.passes)
+        ]
 
     def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
-        # Sums over the passes of what the shifts changed, by the pixel's part in each pass.
-        down, up, neither, neither_square = np.zeros((4, *output.shape))
-        for index, shifted in enumerate(self._shifted):
-            change = self.evaluate(denoiser, shifted) - output
-            is_down, is_up = self._masks(index)
-            down += change * is_down
-            up += change * is_up
-            change *= ~(is_down | is_up)
-            neither += change
-            neither_square += change**2
-        share = self.passes / self.groups
-        rest = self.passes - 2 * share
-        square = output**2 + (2 * output * neither + neither_square) / rest
-        outputs = output + neither / rest, output + down / share, output + up / share
-        return square, self.noise.cross_term(self.observation.planes, *outputs), self.passes
+        outputs = (self._evaluate_on_device(denoiser, shifted) for shifted in self._shifted)
+        sums = map(to_host, sum_changes(output, outputs, self._labels, self.groups))
+        planes, share = self.observation.planes, self.passes / self.groups
+        return *shift_terms(self.noise, planes, output, sums, self.passes, share), self.passes
+
+
+def group_masks(labels: AnyArray, groups: int, index: int) -> tuple[AnyArray, AnyArray]:
+    """Mark the pixels that this pass shifts down, and those that it shifts up."""
+    return labels == index, labels == (index + 1) % groups
+
+
+def sum_changes(
+    output: AnyArray, outputs: Iterable[AnyArray], labels: AnyArray, groups: int
+) -> list[AnyArray]:
+    """Sum what the passes changed in `output`, on the device of their `outputs`.
+
+    The sums are over the passes where a pixel was in neither group, down, and up; the fourth is
+    that of the squares in the first.
+    """
+    neither = down = up = neither_square = 0
+    for index, shifted_output in enumerate(outputs):
+        output, labels = beside(output, shifted_output), beside(labels, shifted_output)
+        change = shifted_output - output
+        is_down, is_up = group_masks(labels, groups, index)
+        down, up = down + change * is_down, up + change * is_up
+        change = change * ~(is_down | is_up)
+        neither, neither_square = neither + change, neither_square + change**2
+    return [neither, down, up, neither_square]
+
+
+def shift_terms(
+    noise: NoiseModel,
+    noisy: AnyArray,
+    output: AnyArray,
+    sums: Iterable[AnyArray],
+    passes: int,
+    share: float,
+) -> tuple[AnyArray, AnyArray]:
+    """Return the estimates of f² and X·f, where `share` of the pixels were shifted down.
+
+    If all were, `output` cancels, and any image may stand in for it.
+    """
+    neither, down, up, neither_square = sums
+    rest = passes - 2 * share
+    square = output**2 + (2 * output * neither + neither_square) / rest
+    outputs = output + neither / rest, output + down / share, output + up / share
+    return square, noise.cross_term(noisy, *outputs)

@@ -1,6 +1,6 @@
 """MC-LURE as the paper has it: the shift is replaced by a derivative (section 3)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import InitVar, dataclass
 from functools import partial
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from lure_toolkit.arrays import Array, Layout, as_image
+from lure_toolkit.backends import AnyArray, beside, to_host
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import as_denoiser
+from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.correlation import INDEPENDENT, spread_over
 from lure_toolkit.risk.estimator import Estimator
 from lure_toolkit.seeds import Seed, stream
@@ -33,10 +35,12 @@ class TaylorEstimator(Estimator):
         self._probes = rng.standard_normal((self.probes, *self.observation.planes.shape))
 
     def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
-        planes, evaluate = self.observation.planes, partial(self.evaluate, denoiser)
+        planes, steps = self.observation.planes, step_sizes(self.steps)
         amplitude, lags = self.noise.first_order_shift(planes)
-        trace = _trace_terms(evaluate, planes, amplitude, lags, self._probes, self.steps)
-        return output**2, (planes * output - trace) / self.noise.mean, 2 * self.probes * self.steps
+        images = probed_images(planes, amplitude, lags, self._probes, steps)
+        outputs = map(partial(self._evaluate_on_device, denoiser), images)
+        trace = to_host(trace_terms(outputs, amplitude, self._probes, steps))
+        return *taylor_terms(self.noise, planes, output, trace), 2 * self.probes * self.steps
 
 
 def weighted_trace(
@@ -68,7 +72,8 @@ def weighted_trace(
     planes = layout.split(as_image(image)).astype(float)
     probes = stream(rng, "probes").standard_normal((n, *planes.shape))
     evaluate = partial(as_denoiser(denoiser).apply, layout=layout)
-    terms = _trace_terms(evaluate, planes, 0.1 * planes, INDEPENDENT, probes, K)
+    images = probed_images(planes, 0.1 * planes, INDEPENDENT, probes, step_sizes(K))
+    terms = trace_terms(map(evaluate, images), 0.1 * planes, probes, step_sizes(K))
     return float(np.nansum(terms)) / 0.1**2
 
 
@@ -79,19 +84,38 @@ def check_counts(**counts: Any) -> None:
             raise ValueError(f"{name} must be a positive integer, not {count!r}.")
 
 
-def _trace_terms(
-    evaluate: Callable[[Array], Array],
-    planes: Array,
-    amplitude: Array | float,
-    lags: Array,
-    probes: Array,
-    steps: int,
-) -> Array:
-    """Return each pixel's estimate of Σⱼ aᵢ ρᵢⱼ aⱼ ∂fᵢ/∂Yⱼ, from central differences."""
-    total = np.zeros(planes.shape)
+def step_sizes(count: int) -> list[float]:
+    """Return the steps of the central differences, in units of σ."""
+    return np.geomspace(*_STEP_RANGE, count).tolist()
+
+
+def probed_images(
+    noisy: AnyArray, amplitude: AnyArray, lags: Array, probes: AnyArray, steps: list[float]
+) -> Iterator[AnyArray]:
+    """Yield the two sides of each central difference."""
     for probe in probes:
         direction = amplitude * spread_over(probe, lags)
-        for step in np.geomspace(*_STEP_RANGE, steps):
-            change = evaluate(planes + step * direction) - evaluate(planes - step * direction)
-            total += amplitude * probe * change / (2 * step)
-    return total / (len(probes) * steps)
+        for step in steps:
+            yield noisy + step * direction
+            yield noisy - step * direction
+
+
+def trace_terms(
+    outputs: Iterable[AnyArray], amplitude: AnyArray, probes: AnyArray, steps: list[float]
+) -> AnyArray:
+    """Return each pixel's estimate of Σⱼ aᵢ ρᵢⱼ aⱼ ∂fᵢ/∂Yⱼ from the outputs for `probed_images`."""
+    total, outputs = 0, iter(outputs)
+    for probe in probes:
+        weight = amplitude * probe
+        for step in steps:
+            change = next(outputs) - next(outputs)
+            weight = beside(weight, change)
+            total = total + weight * change / (2 * step)
+    return total / (len(probes) * len(steps))
+
+
+def taylor_terms(
+    noise: NoiseModel, noisy: AnyArray, output: AnyArray, trace: AnyArray
+) -> tuple[AnyArray, AnyArray]:
+    """Return the estimates of f² and X·f."""
+    return output**2, (noisy * output - trace) / noise.mean

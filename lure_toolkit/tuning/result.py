@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.noise import NoiseModel
@@ -10,6 +10,24 @@ from lure_toolkit.risk import Risk
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+@runtime_checkable
+class Trainable(Protocol):
+    """A denoiser with weights, which it finds, plots and saves by itself."""
+
+    @property
+    def is_trainable(self) -> bool:
+        """False if its weights are frozen."""
+
+    def fit(self, noisy: Any, *, method: str, budget: int | None, **options: Any) -> "TuningResult":
+        """Train a copy under its noise model, with the options of `tune`; return no image."""
+
+    def plot(self) -> "Figure":
+        """Plot how the training went."""
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write it with its weights."""
 
 
 @dataclass(frozen=True)
@@ -69,15 +87,23 @@ class TuningResult:
         return self.denoiser.noise
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write all but the image as JSON, for `load` and ``lure denoise --params``."""
+        """Write all but the image as JSON, for `load` and ``lure denoise --params``.
+
+        A network is written as a .safetensors model instead.
+        """
         from lure_toolkit.tuning.storage import save
 
-        save(self, path, overwrite=overwrite)
+        if isinstance(self.denoiser, Trainable):
+            self.denoiser.save(path, overwrite=overwrite)
+        else:
+            save(self, path, overwrite=overwrite)
 
     def plot(self) -> "Figure":
-        """Plot each trial's risk against each parameter."""
+        """Plot each trial's risk against each parameter, or a network's loss curve."""
         from lure_toolkit import plots
 
+        if isinstance(self.denoiser, Trainable):
+            return self.denoiser.plot()
         scored = [(trial.params, trial.mse) for trial in self.trials if trial.mse is not None]
         return plots.tuning_curves(scored, self.params)
 

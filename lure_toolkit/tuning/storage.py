@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lure_toolkit.denoisers.function import as_denoiser
-from lure_toolkit.denoisers.registry import builtin_name
+from lure_toolkit.denoisers.registry import builtin_name, networks
 from lure_toolkit.files import atomic_path
 from lure_toolkit.noise import noise_from_dict
 from lure_toolkit.risk import Risk
@@ -53,8 +53,8 @@ def _plain(value: Any) -> Any:
     raise ValueError(f"{value!r} cannot be saved: parameters must be numbers, text or lists.")
 
 
-def load(path: str | os.PathLike[str], denoiser: Callable[..., Any] | None = None) -> TuningResult:
-    """Read a result that `TuningResult.save` or ``lure tune`` wrote. No code is run.
+def load(path: str | os.PathLike[str], denoiser: Callable[..., Any] | None = None) -> Any:
+    """Read what `TuningResult.save`, ``lure tune`` or ``lure train`` wrote. No code is run.
 
     Parameters
     ----------
@@ -62,7 +62,14 @@ def load(path: str | os.PathLike[str], denoiser: Callable[..., Any] | None = Non
     denoiser : callable or Denoiser, optional
         The user's own function or denoiser that was tuned. A file names only built-in ones, so
         without it such a result can be read but not applied.
+
+    Returns
+    -------
+    TuningResult or networks.Network
+        The latter for a .safetensors model.
     """
+    if Path(path).suffix.lower() == ".safetensors":
+        return networks().load(path, denoiser)
     if Path(path).stat().st_size > _LARGEST_FILE:
         raise ValueError(f"{path} is too large to be a tuning result.")
     try:

@@ -1,5 +1,6 @@
 """Tune any denoiser without a clean image."""
 
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Mapping
@@ -18,7 +19,7 @@ from lure_toolkit.risk.observation import Weights, scored_pixels
 from lure_toolkit.risk.result import mean_error, summarise
 from lure_toolkit.risk.taylor import check_counts
 from lure_toolkit.seeds import Seed, stream
-from lure_toolkit.tuning.result import Trial, TuningResult
+from lure_toolkit.tuning.result import Trainable, Trial, TuningResult
 from lure_toolkit.tuning.sampling import sample_windows
 from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
@@ -46,6 +47,7 @@ def tune(
     denoiser : callable, Denoiser or str
         A function ``f(image, **params)``, a `Denoiser`, or the name of a built-in one. A candidate
         on which it raises, returns NaN or another shape, or is random, is recorded as failed.
+        A `networks.Network` is trained.
     noisy : array_like or list
         One image, or several that are to share one set of parameters.
     space : dict, optional
@@ -54,7 +56,8 @@ def tune(
     noise : NoiseModel, optional
         By default the denoiser's own, or else estimated.
     budget : int, optional
-        The most candidates to try. By default enough for the search to end by itself.
+        The most candidates to try. By default enough for the search to end by itself. For a
+        network, the most steps.
     progress : bool, optional
         Whether to show a progress bar. By default only on a terminal.
     method, weights, reach, scale, channel_axis, rng
@@ -110,7 +113,9 @@ class Tuner:
         self._base, self._observations, self._weighting = prepare(
             denoiser, noisy, noise, weights, scale, channel_axis
         )
-        self._noisy, self._method = noisy, method
+        self._noisy, self._method, self._weights = noisy, method, weights
+        self._channel_axis = channel_axis
+        self._fitted: TuningResult | None = None
         self._rng = stream(rng, "tuning")
         self._trials: list[Trial] = []
         self._notes: list[str] = []
@@ -126,6 +131,13 @@ class Tuner:
     ) -> None:
         """Rank candidates, all by the same shifts, and keep the best."""
         base = self._base
+        if domains is None and isinstance(self.best, Trainable) and self.best.is_trainable:
+            self._fitted = self.best.fit(
+                self._noisy, method=self._method, weights=self._weights, budget=budget,
+                channel_axis=self._channel_axis, progress=progress, rng=self._rng,
+            )  # fmt: skip
+            self.best = self._fitted.denoiser
+            return
         if domains is None and isinstance(base, Function):
             raise ValueError(
                 f'Tuning {base.name} needs a space, such as {{"weight": (0.01, 2.0)}}.'
@@ -177,6 +189,9 @@ class Tuner:
     def result(self) -> TuningResult:
         """Apply the best candidate, and estimate its risk with fresh shifts."""
         best, observations = self.best.replace(scale=self._base.scale), self._observations
+        if self._fitted is not None:
+            images = [best(y, channel_axis=self._channel_axis) for y in as_images(self._noisy)]
+            return dataclasses.replace(self._fitted, image=self._one_or_all(images))
         estimators = make_estimators(observations, best.noise, self._method, self._rng)
         scores = [estimator.score(best) for estimator in estimators]
         risk = summarise(observations, scores, best.noise, self._method, self._weighting)
@@ -186,7 +201,9 @@ class Tuner:
                 as_images(self._noisy), observations, scores, strict=True
             )
         ]
-        image = images if isinstance(self._noisy, list | tuple) else images[0]
-        evaluations = self._evaluations + risk.evaluations
+        image, evaluations = self._one_or_all(images), self._evaluations + risk.evaluations
         notes = (*self.remarks, *self._notes)
         return TuningResult(self.best, image, risk, tuple(self._trials), evaluations, notes)
+
+    def _one_or_all(self, images: list[Any]) -> Any:
+        return images if isinstance(self._noisy, list | tuple) else images[0]

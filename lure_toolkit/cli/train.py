@@ -1,0 +1,119 @@
+"""``lure train``."""
+
+import dataclasses
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from lure_toolkit.cli import options
+from lure_toolkit.cli.output import Outcome, noise_record, risk_record
+
+if TYPE_CHECKING:
+    from lure_toolkit.networks import Network
+
+_NETWORKS = "compact, unet, drunet, gs-drunet or dncnn. By default the recipe's."
+_RECIPES = (
+    "lure, paper or speckle2void; with --clean also supervised, sar-cnn, sar2sar, log-dncnn or "
+    "log-unet."
+)
+_FILES_FOR_CORRELATION = 8
+
+
+def train(
+    inputs: options.Inputs,
+    output: Annotated[Path, Option("--output", "-o", help="The .safetensors model to write.")],
+    network: Annotated[str | None, Option(help=_NETWORKS)] = None,
+    channels: Annotated[int | None, Option(min=1, help="By default 1: band by band.")] = None,
+    model: Annotated[Path | None, Option(help="Fine-tune this model or checkpoint.")] = None,
+    recipe: Annotated[str, Option(help=_RECIPES)] = "lure",
+    clean: Annotated[str | None, Option(help="The same images without noise.")] = None,
+    method: Annotated[Literal["shift", "taylor"] | None, Option(help="The LURE estimator.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="3000 if no limit is given.")] = None,
+    minutes: Annotated[float | None, Option(help="The time budget.")] = None,
+    batch: Annotated[int | None, Option(min=1, help="Patches in a step.")] = None,
+    patch: Annotated[int | None, Option(min=1, help="Their side.")] = None,
+    lr: Annotated[float | None, Option(help="The highest learning rate.")] = None,
+    curve: Annotated[Path | None, Option(help="Draw the loss curve into this picture.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
+    sigma: options.Sigma = None,
+    looks: options.Looks = None,
+    scale: options.Scale = None,
+    weights: options.Weights = "auto",
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a network on noisy images alone."""
+    from lure_toolkit import files, networks
+    from lure_toolkit.networks import distributed, model_files, recipes
+
+    model_files.check_name(output)
+    files.check_target(output, overwrite=overwrite)
+    if curve is not None:
+        if curve.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"{curve} is to hold a picture, so name a .png, .svg or .pdf file.")
+        files.check_target(curve, overwrite=overwrite)
+    checkpoint = _checkpoint(output, resume=resume)
+    plan = recipes.find_recipe(recipe, method, batch=batch, patch=patch, lr=lr)
+    if network is not None:
+        plan = dataclasses.replace(plan, network=network, options={})
+    if model is not None and (network or channels):
+        raise ValueError("--model brings its own network; leave out --network and --channels.")
+    start = plan.new_network(channels or 1) if model is None else networks.load_any(model, device)
+    paths = files.find_inputs(inputs)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
+        trained = networks.train(
+            start, paths, noise=_stated_noise(paths, sigma, looks, scale), clean=clean, recipe=plan,
+            steps=steps, minutes=minutes, weights=weights, checkpoint=checkpoint, device=device,
+            scale=scale, progress=False if quiet or as_json else None, rng=seed,
+        )  # fmt: skip
+    if distributed.rank():
+        return
+    trained.save(output, overwrite=overwrite)
+    checkpoint.unlink(missing_ok=True)
+    if curve is not None:
+        with files.atomic_path(curve, overwrite=overwrite) as temporary:
+            trained.plot().savefig(temporary)
+    assert trained.training is not None
+    if trained.training.stopped == "failure":
+        raise ArithmeticError(f"{trained.training.notes[-1]} They are in {output}.")
+    _outcome(trained).about(output=output, curve=curve).show(as_json, quiet)
+
+
+def _checkpoint(output: Path, *, resume: bool) -> Path:
+    path = output.with_name(f"{output.name}.checkpoint")
+    if resume and not path.exists():
+        raise FileNotFoundError(f"There is no {path} to resume; leave out --resume.")
+    if path.exists() and not resume:
+        raise FileExistsError(f"{path} holds an interrupted run; use --resume, or remove it.")
+    return path
+
+
+def _stated_noise(paths: list[Path], sigma: float | None, looks: float | None, scale: Any) -> Any:
+    from lure_toolkit.networks.sources import Sources
+    from lure_toolkit.workflows.stated_noise import complete_noise
+
+    if sigma is None and looks is None:
+        return None
+    scenes = Sources(paths[:_FILES_FOR_CORRELATION]).survey(0)
+    return complete_noise([*scenes.values()], sigma, looks, scale)
+
+
+def _outcome(trained: "Network") -> Outcome:
+    from lure_toolkit.workflows.summary import describe_gain, describe_noise
+
+    training = trained.training
+    assert training is not None
+    lines = {"noise": describe_noise(trained.noise), "network": f"{trained.name}, {training}"}
+    record = {"noise": noise_record(trained.noise), "denoiser": trained.name}
+    record |= {
+        name: getattr(training, name) for name in ("steps", "best_step", "seconds", "stopped")
+    }
+    if training.risk is not None:
+        lines["gain"] = f"{describe_gain(training.risk)} on held-out pixels"
+        record |= risk_record(training.risk)
+    return Outcome(lines, record, training.notes)

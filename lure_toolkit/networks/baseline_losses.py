@@ -1,0 +1,61 @@
+"""The losses of the paper's deep baselines, adapted to lognormal noise as in its section 4.2."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lure_toolkit.backends import beside, to_host
+from lure_toolkit.networks.losses import Loss, Model
+
+
+class LogLoss(Loss):
+    """The squared error of the logarithm. It makes a log-domain Gaussian denoiser of any network."""
+
+    needs_clean, error_power = True, 0
+    power = 2
+
+    def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
+        """Compare the output and the clean image where the noise is additive."""
+        to_additive = self.noise.to_additive
+        return (to_additive(module(noisy)) - to_additive(clean)).abs() ** self.power
+
+
+class SarCnnLoss(LogLoss):
+    """SAR-CNN's loss: the absolute error of the logarithm."""
+
+    power = 1
+
+
+class Sar2SarLoss(Loss):
+    """SAR2SAR's first stage: two fresh noisy copies of a clean image, one the other's target.
+
+    The lognormal likelihood of the target is the squared error of its logarithm.
+    """
+
+    needs_clean, error_power = True, 0
+
+    def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
+        """Draw both copies; `noisy` is not used."""
+        source, target = (
+            beside(self.noise.corrupt(to_host(clean), self.rng, channel_axis=1), clean)
+            for _ in range(2)
+        )
+        output = module(source)
+        logs = output.log() if self.noise.multiplicative else output
+        return (logs - self.noise.to_additive(target)) ** 2
+
+
+class Speckle2VoidLoss(Loss):
+    """The negative log-likelihood of gamma speckle under the prior that `Speckle2Void` predicts."""
+
+    error_power = 0
+
+    def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
+        """Return it without the terms in Y alone, so that it has no units."""
+        alpha, beta = module(noisy, prior=True)
+        looks = 1 / self.noise.relative_variance
+        ratio = looks * noisy / self.noise.mean / beta
+        log_beta = torch.lgamma(alpha) + math.lgamma(looks) - torch.lgamma(alpha + looks)
+        return (looks + alpha) * ratio.log1p() - looks * ratio.log() + log_beta

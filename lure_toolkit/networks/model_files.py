@@ -1,0 +1,140 @@
+"""A trained network as one safetensors file. Reading it runs no code."""
+
+import copy
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from lure_toolkit.files import atomic_path
+from lure_toolkit.networks.architectures import ARCHITECTURES, build
+from lure_toolkit.networks.architectures.base import Architecture, Wrapped, name_of
+from lure_toolkit.networks.history import Training
+from lure_toolkit.networks.network import Network
+from lure_toolkit.noise import noise_from_dict
+
+FORMAT = "lure_toolkit model"
+VERSION = 1
+SUFFIX = ".safetensors"
+
+_KEY = "lure_toolkit"
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    """Raise a ValueError unless a model may have this name."""
+    if Path(path).suffix.lower() != SUFFIX:
+        raise ValueError(f"{path} is to hold a model, so its name must end in {SUFFIX}.")
+
+
+def describe(module: nn.Module) -> dict[str, Any]:
+    """Return what it takes to build the module again. Only built-in ones are named."""
+    name = name_of(module)
+    return {
+        "architecture": name.lower() if ARCHITECTURES.get(name.lower()) is type(module) else None,
+        "name": name,
+        "wrapped": isinstance(module, Wrapped),
+        "options": module.options if isinstance(module, Architecture) else {},
+    }
+
+
+def save(network: Network, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write the weights, with a record of all else in the header."""
+    check_name(path)
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        **describe(network.module),
+        "noise": network.noise.to_dict(),
+        "scale": network.scale,
+        "params": network.params,
+        "training": network.training and network.training.to_dict(),
+    }
+    tensors = {k: v.cpu().contiguous().clone() for k, v in network.module.state_dict().items()}
+    content = safetensors.torch.save(tensors, {_KEY: json.dumps(record)})
+    with atomic_path(path, overwrite=overwrite) as temporary:
+        temporary.write_bytes(content)
+
+
+def is_model(path: str | os.PathLike[str]) -> bool:
+    """Whether this file claims to be one that `save` wrote."""
+    try:
+        return _KEY in _metadata(path)
+    except (OSError, safetensors.SafetensorError):
+        return False
+
+
+def load(path: str | os.PathLike[str], module: nn.Module | None = None, **options: Any) -> Network:
+    """Read a model that `Network.save` or ``lure train`` wrote. No code is run.
+
+    Parameters
+    ----------
+    path : path-like
+    module : torch.nn.Module, optional
+        The user's own module that was trained. A file names only built-in networks.
+    **options
+        The device, precision and tile of `Network`.
+    """
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"{path}: no such file; check the name")
+    try:
+        if _KEY not in (metadata := _metadata(path)):
+            raise ValueError("it holds only weights, which networks.load_checkpoint reads")
+        record = json.loads(metadata[_KEY])
+        if (record["format"], record["version"]) != (FORMAT, VERSION):
+            raise ValueError(f"it has version {record['version']}; upgrade lure_toolkit")
+        weights = safetensors.torch.load_file(path)
+        module = _rebuild(record, weights, module)
+        arguments = {"noise": noise_from_dict(record["noise"]), "scale": record["scale"]}
+        arguments |= {name: bool(record["params"][name]) for name in ("keep_targets", "keep_mean")}
+        training = record["training"] and Training.from_dict(record["training"])
+    except Exception as error:  # a damaged file fails in many ways
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
+        raise ValueError(f"{path} cannot be read as a model: {cause}.") from error
+    return Network(module, training=training, **arguments | options)
+
+
+def _metadata(path: str | os.PathLike[str]) -> dict[str, str]:
+    with safetensors.safe_open(path, "pt") as file:
+        return file.metadata() or {}
+
+
+def _rebuild(
+    record: dict[str, Any], weights: dict[str, Tensor], own: nn.Module | None
+) -> nn.Module:
+    options = record["options"]
+    if own is None and record["architecture"] is None:
+        raise ValueError(
+            f"{record['name']} is not built in; give it again, as in load(path, module)"
+        )
+    if own is None:
+        return build_around(weights, record["architecture"], **options)
+    if record["wrapped"]:
+        own = Wrapped(own, level=options["level"], grey=options["grey"])
+    return _with_weights(copy.deepcopy(own), weights)
+
+
+def build_around(weights: dict[str, Tensor], name: str, **options: Any) -> nn.Module:
+    """Return a built-in network with these weights, taking no memory for any that a file claims."""
+    if max(options.get("depth", 0), options.get("blocks", 0)) > len(weights):
+        raise ValueError("it claims more layers than it holds")
+    with torch.device("meta"):
+        return _with_weights(build(name, **options), weights)
+
+
+def _with_weights(module: nn.Module, weights: dict[str, Tensor]) -> nn.Module:
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise ValueError("its weights are not finite")
+    try:
+        module.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise ValueError(f"its weights do not fit a {name_of(module)}") from error
+    return module.float().eval()
+
+
+def first_line(error: Exception) -> str:
+    """Return the start of an error's message, without a full stop."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -1,0 +1,161 @@
+"""The training loop: steps, checks on held-out pixels, and a state from which it can resume."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lure_toolkit.files import atomic_path
+from lure_toolkit.networks.checkpoints import read_tensors
+from lure_toolkit.networks.devices import convolutions_in
+from lure_toolkit.networks.distributed import Team, rank
+from lure_toolkit.networks.history import Check
+from lure_toolkit.networks.losses import Loss
+from lure_toolkit.networks.model_files import describe
+from lure_toolkit.networks.optimising import Optimiser
+from lure_toolkit.networks.patches import Patches
+from lure_toolkit.networks.recipes import Recipe
+from lure_toolkit.networks.selection import Judge
+
+_DEFAULT_LR = 1e-3
+_GAPS = (10, 1000)  # the fewest and the most steps between checks
+_PATIENCE = 3  # checks in a row that are clearly worse than the best
+_GRACE = 200  # steps, since fine-tuning may get worse before it gets better
+_SAVE_SECONDS = 60
+
+
+class NotFiniteError(ArithmeticError):
+    """The loss or its gradient is NaN or infinite."""
+
+
+@dataclass
+class State:
+    """What a run has reached, in types that a checkpoint can hold without code."""
+
+    step: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)
+    checks: list[tuple[Any, ...]] = field(default_factory=list)
+    next_check: int = 0
+    worse: int = 0
+    best_step: int = 0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    best_errors: Tensor | None = None
+
+
+class Trainer:
+    """One run. Each step's random numbers follow from the seed, so resuming changes nothing."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        data: Patches,
+        recipe: Recipe,
+        team: Team,
+        checkpoint: Path | None,
+        seed: int,
+    ) -> None:
+        self._data, self._recipe, self._team, self._seed = data, recipe, team, seed
+        loss = recipe.loss
+        self._loss = copy.copy(loss) if isinstance(loss, Loss) else loss(data.noise)
+        lr = recipe.lr or getattr(module, "lr", _DEFAULT_LR)
+        self._optimiser = Optimiser(module, lr, plain=recipe.plain_adam)
+        self._judge = Judge(data, team.device, recipe.precision, seed) if recipe.held_out else None
+        self.state, self._checkpoint = State(), checkpoint
+        settings = type(self._loss).__name__, recipe.plain_adam, recipe.held_out
+        self._identity = repr((describe(module), data.noise, f"{data.unit:.5g}", settings, seed))
+        if checkpoint is not None and checkpoint.exists():
+            self._resume(checkpoint)
+        self._model = team.wrap(module.train())
+
+    def run(self, steps: float, seconds: float, report: Callable[[State], None]) -> str:
+        """Train until there is a reason to stop, and return it."""
+        state, saved = self.state, time.monotonic()
+        self._start = saved - state.seconds
+        try:
+            while True:
+                if state.step >= state.next_check:
+                    self._check()
+                    state.next_check = state.step + int(np.clip(state.step // 4, *_GAPS))
+                if time.monotonic() - saved > _SAVE_SECONDS:
+                    self._save()
+                    saved = time.monotonic()
+                if state.worse >= _PATIENCE and state.step >= 2 * state.best_step + _GRACE:
+                    return "overfitting"
+                if state.step >= steps or state.seconds >= seconds:
+                    return "steps" if state.step >= steps else "time"
+                self._step()
+                report(state)
+        finally:
+            self._save()
+
+    def _step(self) -> None:
+        state, team = self.state, self._team
+        self._loss.rng = rng = np.random.default_rng([self._seed, state.step, rank()])
+        noisy, weights, clean = self._data.batch(self._recipe.batch, state.step, rng)
+        weights = weights if self._loss.error_power else (weights > 0).float()
+        with convolutions_in(team.device, self._recipe.precision):
+            loss = self._loss(self._model, noisy, clean, weights=weights)
+        norm = self._optimiser.backward(loss)
+        value, size, state.seconds = team.mean(loss.detach(), norm, time.monotonic() - self._start)
+        if not math.isfinite(value + size):
+            cause = f"the gradient of the loss is {size}"
+            if not math.isfinite(value):
+                cause = (
+                    f"the loss is {value}, since the network's output is not finite or too large"
+                )
+            raise NotFiniteError(f"Training stopped at step {state.step + 1}: {cause}.")
+        self._optimiser.step(state.step + 1)
+        state.step += 1
+        state.losses.append(value)
+
+    def _check(self, *, is_sound: bool = True) -> None:
+        """Record the losses, and keep the averaged weights if they are the best so far."""
+        state, average, held_out = self.state, self._optimiser.average, None
+        verdict = -1 if is_sound else 1
+        if self._judge is not None:
+            errors = self._judge.errors(average)
+            own = self._judge.compare(errors, state.best_errors)
+            risk, mean_verdict = self._team.mean(errors.mean(), own)
+            verdict = round(mean_verdict)
+            held_out = risk * self._data.unit if math.isfinite(risk) else None
+            state.best_errors = errors if verdict < 0 else state.best_errors
+        if verdict < 0:
+            state.best_step, state.best_weights = state.step, copy.deepcopy(average.state_dict())
+        state.worse = state.worse + 1 if verdict > 0 else 0
+        unit = self._data.unit**self._loss.error_power
+        loss = unit * float(np.mean(state.losses)) if state.losses else None
+        state.checks.append((state.step, state.seconds, loss, held_out))
+        state.losses = []
+
+    def finish(self, *, is_sound: bool) -> tuple[nn.Module, tuple[Check, ...]]:
+        """Check the last weights too, and return the best with the record of all checks."""
+        if self.state.losses:
+            self._check(is_sound=is_sound)
+        if not self.state.best_weights:
+            raise ValueError("The network's output is not finite, even before training.")
+        self._optimiser.average.load_state_dict(self.state.best_weights)
+        return self._optimiser.average, tuple(Check(*check) for check in self.state.checks)
+
+    def _save(self) -> None:
+        if self._checkpoint is not None and rank() == 0:
+            content = self._identity, vars(self.state), self._optimiser.state_dict()
+            with atomic_path(self._checkpoint, overwrite=True) as temporary:
+                torch.save(content, temporary)
+
+    def _resume(self, path: Path) -> None:
+        content = read_tensors(path)
+        if not (isinstance(content, tuple) and content[:1] == (self._identity,)):
+            raise ValueError(
+                f"{path} is not from a run with this network, data, noise and seed; remove it, or "
+                "name another checkpoint."
+            )
+        self.state = State(**content[1])
+        self._optimiser.load_state_dict(content[2])

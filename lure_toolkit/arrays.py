@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 
@@ -51,6 +51,16 @@ def like(image: Any, values: Array) -> Any:
     return values
 
 
+def is_lazy(image: Any) -> bool:
+    """Whether this is a Dask array, or an xarray object that holds one."""
+    return getattr(image, "__dask_graph__", lambda: None)() is not None
+
+
+def output_type(dtype: DTypeLike) -> type:
+    """Return the type of a result: single precision only for such an input."""
+    return np.float32 if dtype in (np.float32, np.complex64) else np.float64
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where the rows, columns and channels of an array lie."""
@@ -70,12 +80,24 @@ class Layout:
             raise ValueError(f"channel_axis={channel_axis} is no axis of the shape {shape}.")
         return cls(shape, channel_axis)
 
+    @property
+    def plane_axes(self) -> list[int]:
+        """The axes of the rows and the columns; a signal has only one."""
+        axes = list(range(len(self.shape)))
+        if self.channel_axis is not None:
+            del axes[self.channel_axis]
+        return axes[-2:]
+
+    @property
+    def plane_shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns."""
+        return (1, 1, *(self.shape[axis] for axis in self.plane_axes))[-2:]
+
     def split(self, image: Array) -> Array:
         """Return one contiguous (planes, rows, columns) array. A signal is a single row."""
         if self.channel_axis is not None:
             image = np.moveaxis(image, self.channel_axis, 0)
-        spatial = image.shape[self.channel_axis is not None :]
-        return np.ascontiguousarray(image).reshape(-1, *(1, 1, *spatial)[-2:])
+        return np.ascontiguousarray(image).reshape(-1, *self.plane_shape)
 
     def join(self, planes: Array) -> Array:
         """Undo `split`."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, device
-from scipy import ndimage
 
 from lure_toolkit.arrays import Array
 
@@ -28,14 +27,3 @@ def beside(values: AnyArray, other: AnyArray) -> AnyArray:
 def to_host(array: AnyArray) -> Array:
     """Return a NumPy array as it is, and a tensor as float64."""
     return array if isinstance(array, np.ndarray) else array.cpu().numpy().astype(float)
-
-
-def box_mean(planes: AnyArray, window: int) -> AnyArray:
-    """Average the last two axes over an odd window, with mirrored borders."""
-    if namespace(planes) is np:
-        return ndimage.uniform_filter(planes, window, axes=(-2, -1))
-    for _ in range(2):  # a running sum would lose dark pixels beside bright ones in float32
-        length = planes.shape[-1]
-        padded = planes[..., beside(np.pad(np.arange(length), window // 2, "symmetric"), planes)]
-        planes = (sum(padded[..., k : k + length] for k in range(window)) / window).mT
-    return planes

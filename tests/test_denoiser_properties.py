@@ -103,6 +103,16 @@ def test_point_targets_survive(kind):
     assert np.median(denoised[19:30, 19:30]) == pytest.approx(100, rel=0.5)
 
 
+@pytest.mark.parametrize("noise", [lt.Gamma(4), lt.Lognormal(0.3, mean=1)], ids=str)
+@pytest.mark.parametrize("contrast", [40, 1000])
+def test_many_like_targets_survive_the_logarithm(kind, noise, contrast):
+    if not issubclass(kind, lt.Homomorphic):
+        pytest.skip("it does not take the logarithm")
+    noisy = flat((48, 48), noise)
+    noisy[8::16, 8::16] = 100 * contrast
+    np.testing.assert_allclose(kind(noise=noise)(noisy)[8::16, 8::16], 100 * contrast, rtol=0.1)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (7, 7), (8, 8), (33, 47), (1, 300), (60,)])
 def test_shapes(kind, shape):
     denoised = kind(noise=NOISE)(flat(shape).astype(np.float32))

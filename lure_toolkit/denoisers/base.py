@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, Layout, as_image, like
+from lure_toolkit.arrays import Array, Layout, as_image, is_lazy, like, output_type
 from lure_toolkit.backends import AnyArray, beside, namespace, to_host
 from lure_toolkit.denoisers.dropouts import lift_dropouts, near_dropouts
 from lure_toolkit.denoisers.flat_field import flat_field
+from lure_toolkit.denoisers.lazy import denoise_lazily
 from lure_toolkit.denoisers.parameters import Domain, Parameter
+from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.missing import fill_missing, find_blank
 from lure_toolkit.noise import NoiseModel, check_noise
 from lure_toolkit.noise.scale import (
@@ -24,6 +26,10 @@ from lure_toolkit.noise.scale import (
     scale_of,
     to_linear,
 )
+from lure_toolkit.tiling import TILE, apply_tiled, is_large, round_up
+
+_UNKNOWN_MARGIN = 64
+_WIDE_MARGIN = 128
 
 
 class Denoiser:
@@ -169,6 +175,23 @@ class Denoiser:
         """
         return None
 
+    def for_ranking(self) -> "Denoiser":
+        """Return a cheaper stand-in that wants the same parameters, for tuning on large images."""
+        return self
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may call it at once. Only built-in ones are taken to be."""
+        return builtin_name(self) is not None
+
+    @property
+    def margin(self) -> int:
+        """The context that a tile of a large image gets, in pixels."""
+        if (reach := self.filter_reach) is None:
+            return _UNKNOWN_MARGIN
+        # Filling gaps triples the reach, and constant regions take 17 pixels to recognise.
+        return min(round_up(max(min(3 * reach, _WIDE_MARGIN), reach) + 17, 32), TILE // 2)
+
     # What follows from it.
 
     def __call__(self, image: Any, *, channel_axis: int | None = None) -> Array:
@@ -177,23 +200,30 @@ class Denoiser:
         Parameters
         ----------
         image : array_like
-            A signal, an image or a stack of slices. NaN or a mask means no data.
+            A signal, an image or a stack of slices. NaN or a mask means no data. A Dask array
+            gives a lazy result.
         channel_axis : int, optional
             The axis of colours or bands. By default the last one, if it has at most four.
         """
-        layout, values = Layout.of(image, channel_axis), as_image(image)
-        scale = scale_of(image, self.scale, self._noise)
-        scaled = self.replace(scale=scale)
-        planes = layout.split(to_linear(values, scale)).astype(float, copy=False)
-        return scaled.as_output(scaled.apply(planes, layout), image, layout)
+        layout = Layout.of(image, channel_axis)
+        if is_lazy(image):
+            return denoise_lazily(self, image, layout)
+        scaled = self.replace(scale=scale_of(image, self.scale, self._noise))
+        planes = layout.split(to_linear(as_image(image), scaled.scale))
+
+        def apply(planes: Array, layout: Layout | None = None) -> Array:
+            return scaled.apply(planes.astype(float, copy=False), layout or Layout(planes.shape))
+
+        if is_large(layout.plane_shape) and self.is_thread_safe:
+            denoised = apply_tiled(apply, planes, margin=self.margin, threads=None)
+        else:
+            denoised = apply(planes, layout)
+        return scaled.as_output(denoised, image, layout)
 
     def as_output(self, planes: Array, image: Any, layout: Layout) -> Array:
         """Give the result of `apply` the scale, precision, shape and container of `image`."""
-        is_single = np.asarray(image).dtype in (np.float32, np.complex64)
-        output = from_linear(planes, self.scale).astype(
-            np.float32 if is_single else float, copy=False
-        )
-        return like(image, layout.join(output))
+        dtype = output_type(np.asarray(image).dtype)
+        return like(image, layout.join(from_linear(planes, self.scale).astype(dtype, copy=False)))
 
     def apply(self, planes: Array, layout: Layout) -> Array:
         """Denoise float64 planes on a linear scale. This is what risk estimators evaluate."""

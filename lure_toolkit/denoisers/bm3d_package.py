@@ -39,6 +39,8 @@ class BM3DPackage(Homomorphic):
     group = Parameter(16, rule=COUNT)
     wiener_group = Parameter(32, rule=COUNT)
 
+    is_thread_safe = False
+
     def filter_additive(self, image: Array) -> Array:
         """Run both stages, on the range from 0 to 1 that the profile's thresholds assume."""
         package = _import_package()

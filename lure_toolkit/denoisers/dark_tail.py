@@ -9,8 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from lure_toolkit.arrays import Array
-from lure_toolkit.backends import box_mean, namespace
+from lure_toolkit.backends import namespace
 from lure_toolkit.denoisers.flat_field import flat_field
+from lure_toolkit.local_means import box_mean
 from lure_toolkit.noise import Gaussian, NoiseModel
 
 REACH = 3

@@ -3,14 +3,13 @@
 import numpy as np
 
 from lure_toolkit.arrays import Array, Layout
-from lure_toolkit.backends import box_mean, namespace
-from lure_toolkit.denoisers import dark_tail
+from lure_toolkit.backends import namespace
+from lure_toolkit.denoisers import dark_tail, targets
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
+from lure_toolkit.local_means import box_mean
 from lure_toolkit.noise import NoiseModel
 
-# A pixel is a target if speckle would exceed it this rarely; between the two it is blended.
-_TARGET_ODDS = (1e-5, 1e-7)
 _BRIGHTNESS_WINDOW = 15
 _MEAN_WINDOW = 65
 
@@ -23,7 +22,8 @@ class Homomorphic(Denoiser):
     Parameters
     ----------
     keep_targets : bool
-        Leave alone the pixels that are too bright to be speckle on their denoised background.
+        Leave alone the pixels that are too bright to be speckle, on the result or on their
+        surroundings.
     keep_mean : bool
         Restore the mean of the input over 65×65 windows. A mean of logs is the log of a geometric
         mean, so smoothed texture would come out too dark, and leftover noise too bright.
@@ -55,11 +55,16 @@ class Homomorphic(Denoiser):
         if self.additive_reach is None:
             return None
         after = (_BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2) * self._restores_mean
-        return dark_tail.REACH * self._shortens_tail + self.additive_reach + after
+        inner = dark_tail.REACH * self._shortens_tail + self.additive_reach
+        return max(inner, targets.REACH * self._keeps_targets) + after
 
     @property
     def _shortens_tail(self) -> bool:
         return self.shorten_tail and dark_tail.has_dark_tail(self.noise)
+
+    @property
+    def _keeps_targets(self) -> bool:
+        return self.keep_targets and self.noise.multiplicative
 
     @property
     def _restores_mean(self) -> bool:
@@ -69,31 +74,24 @@ class Homomorphic(Denoiser):
         additive = self.noise.to_additive(planes)
         if self._shortens_tail:
             additive = dark_tail.shorten_tail(additive, self.noise)
-        denoised = self._from_additive(self._filter_additive_planes(additive, layout), planes)
-        return self._with_local_mean(denoised, planes)
+        denoised = self._filter_additive_planes(additive, layout)
+        denoised = self.noise.from_additive(namespace(planes).asarray(denoised, dtype=planes.dtype))
+        return self._with_local_mean(self._with_targets(denoised, planes), planes)
 
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
         return np.stack([self.filter_additive(plane) for plane in planes])
 
-    def _from_additive(self, filtered: Array, noisy: Array) -> Array:
-        """Map back pixel by pixel, and put the targets back in."""
-        filtered = namespace(noisy).asarray(filtered, dtype=noisy.dtype)
-        return self._with_targets(self.noise.from_additive(filtered), noisy)
-
-    def _with_targets(self, denoised: Array, noisy: Array) -> Array:
-        if self.keep_targets and self.noise.multiplicative:
-            low, high = (self.noise.quantile(1 - odds) for odds in _TARGET_ODDS)
-            bright = noisy > low * denoised
-            share = (1 / (high - low) * (noisy[bright] / denoised[bright] - low)).clip(0, 1)
-            denoised[bright] += share * (noisy[bright] / self.noise.mean - denoised[bright])
-        return denoised
+    def _with_targets(self, denoised: Array, noisy: Array, centres: Array | None = None) -> Array:
+        if not self._keeps_targets:
+            return denoised
+        return targets.restore_targets(denoised, noisy, self.noise, centres)
 
     def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:
         if not self._restores_mean:
             return denoised
         maximum = namespace(noisy).maximum
         # Weights of 1 / brightness stop a target from setting the gain of its surroundings.
-        least = maximum(noisy, denoised) / self.noise.quantile(1 - _TARGET_ODDS[1]) / 4
+        least = maximum(noisy, denoised) / targets.speckle_limits(self.noise)[1] / 4
         brightness = maximum(box_mean(denoised, _BRIGHTNESS_WINDOW), least)
         wanted = box_mean(noisy / brightness, _MEAN_WINDOW) / self.noise.mean
         return denoised * wanted / box_mean(denoised / brightness, _MEAN_WINDOW)

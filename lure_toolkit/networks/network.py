@@ -11,12 +11,13 @@ from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.backends import AnyArray
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
-from lure_toolkit.networks.architectures.base import Architecture, name_of
+from lure_toolkit.networks.architectures.base import Architecture, name_of, tiling_of
 from lure_toolkit.networks.devices import Device, Precision
 from lure_toolkit.networks.history import Training
 from lure_toolkit.networks.running import TILE, Runner
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale
+from lure_toolkit.tiling import round_up
 from lure_toolkit.tuning import Trial, TuningResult
 
 if TYPE_CHECKING:
@@ -91,6 +92,11 @@ class Network(Homomorphic):
     def name(self) -> str:
         """The module's name in brackets."""
         return f"Network[{name_of(self._runner.module)}]"
+
+    @property
+    def margin(self) -> int:
+        """The context that the module needs."""
+        return round_up(max(tiling_of(self._runner.module)[0], super().margin), 32)
 
     def _to_device(self, planes: Array) -> AnyArray:
         return self._runner.to_device(planes)

@@ -20,7 +20,7 @@ from lure_toolkit.networks.architectures.base import (
 )
 from lure_toolkit.networks.devices import Device, Precision, convolutions_in, copy_to, find_device
 from lure_toolkit.risk.taylor import check_counts
-from lure_toolkit.tiling import apply_tiled
+from lure_toolkit.tiling import apply_tiled, round_up
 
 TILE = 512
 
@@ -56,7 +56,9 @@ class Runner:
 
         images = planes.reshape(channels, -1, *planes.shape[1:]).transpose(0, 1)
         outputs = [
-            apply_tiled(on_tile, batch, tile=self.tile, margin=margin, stride=stride)
+            apply_tiled(
+                on_tile, batch, margin=round_up(margin, stride), side=round_up(self.tile, stride)
+            )
             for batch in images.split(max(self.tile**2 // planes[0].numel(), 1))
         ]
         return torch.cat(outputs).transpose(0, 1).reshape(planes.shape)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from lure_toolkit.arrays import Array, Layout, as_image
+from lure_toolkit.local_means import box_mean
 from lure_toolkit.missing import find_blank, find_saturated
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale, to_linear
@@ -117,10 +118,9 @@ def apply_weights(
 
 
 def _local_mean(values: Array, valid: Array, window: int) -> Array:
-    totals, shares = (
-        ndimage.uniform_filter(a, window, axes=(1, 2))
-        for a in (np.where(valid, values, 0), 1.0 * valid)
-    )
+    if valid.all():
+        return box_mean(values, window)
+    totals, shares = box_mean(np.where(valid, values, 0), window), box_mean(valid, window)
     return np.divide(totals, shares, out=np.zeros(values.shape), where=shares > 0.5 / window**2)
 
 

@@ -31,6 +31,10 @@ class BM3D(Homomorphic):
     search = Parameter(19, rule=one_of(range(32)))
     group = Parameter(16, [16, 32], one_of([2**power for power in range(9)]))
 
+    def for_ranking(self) -> "BM3D":
+        """Space the reference blocks widely, which takes a third of the time."""
+        return self if "step" in self.given else self.replace(step=7)
+
     def filter_additive(self, image: Array) -> Array:
         """Run both stages."""
         return bm3d(

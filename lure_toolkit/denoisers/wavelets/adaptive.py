@@ -7,10 +7,16 @@ from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.parameters import ODD, POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.wavelets.base import WaveletShrinkage
 from lure_toolkit.denoisers.wavelets.threshold import thresholded
+from lure_toolkit.local_means import box_mean
+
+# Both rules were published for pictures. Beyond this side, a scene's size changes nothing.
+_PICTURE = 512
 
 
 class BayesShrink(WaveletShrinkage):
     """Soft thresholds of σ²/σₓ, with σₓ the signal's deviation in each band (Chang et al., 2000).
+
+    σₓ is measured within 256 pixels of each coefficient, so a large scene has local thresholds.
 
     Parameters
     ----------
@@ -22,18 +28,22 @@ class BayesShrink(WaveletShrinkage):
 
     strength = Parameter(1.0, Range(0.2, 10.0), POSITIVE)
 
+    @property
+    def margin(self) -> int:
+        """The distance within which σₓ is measured, or more."""
+        return max(super().margin, _PICTURE // 2)
+
     def shrink(self, band: Array, deviation: Array, level: int, pixels: int) -> Array:
-        """Threshold the band, or clear it if it holds no more than noise."""
-        signal = np.mean((band / deviation) ** 2) - 1
-        if signal <= 0:
-            return np.zeros_like(band)
-        return thresholded(band, self.strength * deviation / np.sqrt(signal), False)
+        """Threshold the band, or clear it where it holds no more than noise."""
+        signal = box_mean((band / deviation) ** 2, _PICTURE >> (level + 1) | 1) - 1
+        return thresholded(band, self.strength * deviation / np.sqrt(signal.clip(1e-30)), False)
 
 
 class NeighShrink(WaveletShrinkage):
     """Scale each coefficient by max(0, 1 − λ²/S²) (Chen, Bui and Krzyzak, 2005).
 
-    S² is the sum of squares in a window around it, and λ = strength·σ·√(2 ln n) for n pixels.
+    S² is the sum of squares in a window around it, and λ = strength·σ·√(2 ln n) for n pixels, of
+    which at most 512² count.
 
     Parameters
     ----------
@@ -51,5 +61,5 @@ class NeighShrink(WaveletShrinkage):
     def shrink(self, band: Array, deviation: Array, level: int, pixels: int) -> Array:
         """Scale the band."""
         energy = ndimage.uniform_filter((band / deviation) ** 2, self.window) * self.window**2
-        limit = self.strength**2 * 2 * np.log(max(pixels, 2))
+        limit = self.strength**2 * 2 * np.log(np.clip(pixels, 2, _PICTURE**2))
         return band * (1 - limit / np.maximum(energy, limit))

@@ -9,6 +9,7 @@ from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import Parameter, Rule, one_of
 from lure_toolkit.denoisers.wavelets.operators import BOUNDARY, lag_gains
+from lure_toolkit.tiling import TILE, round_up
 
 # Whether each detail band is high-pass down and across, in the order of PyWavelets.
 DETAILS = ((1, 0), (0, 1), (1, 1))
@@ -43,6 +44,12 @@ class WaveletShrinkage(Homomorphic):
             The size of the image.
         """
         raise NotImplementedError(f"{self.name} must define shrink.")
+
+    @property
+    def margin(self) -> int:
+        """The length of the coarsest wavelet or more, so that tiles keep to its grid."""
+        length = pywt.Wavelet(self.wavelet).dec_len * 2**self.levels
+        return min(round_up(max(length, super().margin), 2**self.levels), TILE // 2)
 
     def filter_additive(self, image: Array) -> Array:
         """Transform, shrink the details and invert."""

@@ -106,7 +106,7 @@ class Wavelet(_FixedThresholds):
         for level, bands in enumerate(details):
             for band, deviation, (y, x) in zip(bands, deviations[level], DETAILS, strict=True):
                 add(band, self._threshold_at(level) * deviation, level, y, x)
-        return self._from_additive(responses, replacement)
+        return self._with_targets(self.noise.from_additive(responses), image, replacement)
 
 
 class InvariantWavelet(_FixedThresholds):

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
+
+import lure_toolkit as lt
 
 
 def main(**parts):
@@ -32,6 +35,23 @@ def test_crops(data):
     images = grey_images(data, "set12", slice(7, 12))
     images += grey_images(data, "kodak", slice(2)) + grey_images(data, "afhq", slice(10, 12))
     return [x[(x.shape[0] - 256) // 2 :, (x.shape[1] - 256) // 2 :][:256, :256] for x in images]
+
+
+def with_other_dates(paths):
+    """Yield each date, and an error against the mean of the others, relative to its brightness.
+
+    With `fitted`, the estimate is first scaled by the constant that makes this error least.
+    """
+    dates = np.array([lt.read(path).pixels for path in paths], float)
+    for index, noisy in enumerate(dates):
+        reference = np.mean(np.delete(dates, index, axis=0), axis=0)
+        weights = ndimage.uniform_filter(reference, 15) ** -2.0
+
+        def error(estimate, fitted=False, reference=reference, weights=weights):
+            gain = np.sum(weights * estimate * reference) / np.sum(weights * estimate**2)
+            return np.mean(weights * ((gain if fitted else 1) * estimate - reference) ** 2)
+
+        yield noisy, error
 
 
 def decibels(ratio):

@@ -10,14 +10,13 @@ from functools import cache, partial
 
 import numpy as np
 import torch
-from common import decibels, grey_images, header, main, mse, row
-from scipy import ndimage
+from common import decibels, grey_images, header, main, mse, row, with_other_dates
 
 import lure_toolkit as lt
 from lure_toolkit import networks
 
 SIGMAS = [float(sigma) for sigma in os.environ.get("SIGMAS", "0.3 0.6").split()]
-STEPS = 2000
+STEPS = 1500
 LONG_STEPS = 12_000
 
 
@@ -70,23 +69,85 @@ def fit(data, sigma, network, *, supervised=False, **options):
     return networks.train(network, noisy, **options), time.process_time() - start
 
 
-def step_seconds(data, network, steps, **options):
-    """Time steps alone: the difference between a run of 2 and one of 2 + steps."""
-    noise, start = options.pop("noise", lt.Lognormal(0.3)), []
-    recipe = networks.RECIPES[options.pop("recipe", "lure")]
-    loss = recipe.loss(noise)
+def step_seconds(data, network, steps, recipe="lure", loss=None, **options):
+    """Return the median time from one step to the next."""
+    noise, starts = lt.Lognormal(0.3), []
+    loss = loss or networks.RECIPES[recipe].loss(noise)
     errors = loss.errors
 
     def stamped(*arguments):
-        start.append(time.process_time())
+        starts.append(time.process_time())
         return errors(*arguments)
 
     loss.errors = stamped
     noisy = noise.corrupt(grey_images(data, "train400", slice(1))[0], 0)
     networks.train(network, noisy, recipe=recipe, loss=loss, steps=steps + 2, held_out=0, **options)
-    return float(np.median(np.diff(start)[1:]))
+    return float(np.median(np.diff(starts)[1:]))
+
+
+def long_runs(data):
+    header("σ", "method", "steps", "minutes", "Set12, dB")
+    for sigma in SIGMAS:
+        bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
+        row(sigma, "BM3D", "", "", f"{set12(data, sigma, bm3d):.2f}")
+        for recipe in ("lure", "supervised"):
+            options = {"recipe": recipe, "supervised": recipe == "supervised", "steps": LONG_STEPS}
+            network, cost = fit(data, sigma, networks.Compact(), **options)
+            psnr = set12(data, sigma, network)
+            row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", f"{psnr:.2f}")
+
+
+def losses(data):
+    """The paper's loss keeps our choice of weights on held-out pixels, which only helps it."""
+    header("σ", "loss", "steps", "seconds", "Set12, dB")
+    for sigma in SIGMAS:
+
+        def run(name, wrap=None, steps=STEPS, sigma=sigma, **options):
+            network, cost = fit(data, sigma, networks.Compact(), steps=steps, **options)
+            psnr = set12(data, sigma, wrap(network) if wrap else network)
+            row(sigma, name, network.training.steps, f"{cost:.0f}", f"{psnr:.2f}")
+            return cost
+
+        run("supervised", recipe="supervised", supervised=True)
+        budget = run("shift")
+        for squared, lr in ((True, 4e-3), (True, 5e-4), (False, 4e-3)):
+            loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
+            run(f"taylor{', squared' * squared}, lr {lr}", loss=loss, lr=lr, precision="float32")
+        for alpha in (0.5, 1.0):
+            loss = partial(Recorrupted, alpha=alpha)
+            step = step_seconds(data, networks.Compact(), 30, loss=loss(lt.Lognormal(sigma)))
+            network, cost = fit(
+                data, sigma, networks.Compact(), loss=loss, steps=round(budget / step), held_out=0
+            )
+            for passes in (1, 16):
+                psnr = set12(data, sigma, recorrupted_denoiser(network, alpha, passes))
+                name = f"recorrupted, α = {alpha}, {passes} test passes"
+                row(sigma, name, network.training.steps, f"{cost:.0f}", f"{psnr:.2f}")
+
+
+def step_cost(data):
+    header("network", "our step, s", "the paper's, s", "speed")
+    for kind, steps in ((networks.Compact, 10), (networks.UNet, 2)):
+        ours, paper = (step_seconds(data, kind(), steps, recipe) for recipe in ("lure", "paper"))
+        row(kind.__name__, f"{ours:.3f}", f"{paper:.3f}", f"{paper / ours:.1f}×")
+
+
+def single_look(data):
+    """Train on two sites. Each cell is the mean gain on the third, against its other dates."""
+    folder = data / "real" / "s1_single_look"
+    sites = sorted({path.stem.rpartition("_")[0] for path in folder.glob("*.npy")})
+    header("site", "steps", "tuned BM3D, dB", "network, dB")
+    for site in sites:
+        paths = sorted(folder.glob(f"{site}_*.npy"))
+        others = sorted(set(folder.glob("*.npy")) - set(paths))
+        network = networks.train(networks.Compact(), others, steps=STEPS)
+        gains = [
+            [decibels(error(noisy) / error(denoise(noisy))) for denoise in (lt.denoise, network)]
+            for noisy, error in with_other_dates(paths)
+        ]
+        row(site, network.training.steps, *(f"{gain:.2f}" for gain in np.mean(gains, axis=0)))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    main()
+    main(long_runs=long_runs, losses=losses, step_cost=step_cost, single_look=single_look)

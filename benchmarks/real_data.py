@@ -2,8 +2,7 @@
 
 import bm3d
 import numpy as np
-from common import decibels, header, main, mse, row
-from scipy import ndimage
+from common import decibels, header, main, mse, row, with_other_dates
 from skimage.restoration import estimate_sigma
 
 import lure_toolkit as lt
@@ -16,19 +15,11 @@ def baseline(values):
     return bm3d.bm3d(scaled, estimate_sigma(scaled)) * span + low
 
 
-def against_other_dates(dates):
+def against_other_dates(paths):
     """Return, for each date, how many dB we are ahead of the baseline and of the input."""
-    for index, noisy in enumerate(dates):
-        reference = np.mean(np.delete(dates, index, axis=0), axis=0)
-        weights = ndimage.uniform_filter(reference, 15) ** -2.0
-
-        def error(estimate, reference=reference, weights=weights):
-            return np.mean(weights * (estimate - reference) ** 2)
-
-        peer = np.exp(baseline(np.log(noisy)))
-        peer *= np.sum(weights * peer * reference) / np.sum(weights * peer**2)
-        ours = error(lt.denoise(noisy))
-        yield decibels(error(peer) / ours), decibels(error(noisy) / ours)
+    for noisy, error in with_other_dates(paths):
+        peer, ours = error(np.exp(baseline(np.log(noisy))), fitted=True), error(lt.denoise(noisy))
+        yield decibels(peer / ours), decibels(error(noisy) / ours)
 
 
 def radar(data):
@@ -39,9 +30,8 @@ def radar(data):
     stacks["RTC stack"] = sorted((data / "real" / "s1_rtc_stack").glob("*.tif"))
     single_look = []
     for name, paths in stacks.items():
-        dates = np.array([lt.read(path).pixels for path in paths], float)
-        lead, gain = np.transpose([*against_other_dates(dates)])
-        row(name, len(dates), f"{lead.mean():+.2f}", f"{lead.min():+.2f}", f"{gain.mean():+.2f}")
+        lead, gain = np.transpose([*against_other_dates(paths)])
+        row(name, len(paths), f"{lead.mean():+.2f}", f"{lead.min():+.2f}", f"{gain.mean():+.2f}")
         single_look += [*lead] if name.startswith("single") else []
     row(
         "single look, all",

@@ -1,46 +1,41 @@
-"""How kernels are compiled and spread over cores.
+"""How kernels are compiled. They release the GIL, so that plain threads can share them."""
 
-Kernels release the GIL and run on plain threads. Numba's own parallel back ends are each unsafe
-either after a fork or when called from several threads.
-"""
-
-import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+import logging
+from collections.abc import Callable
+from typing import Any
 
 import numba
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from numba.core import event
 
 # Everything of fast-math that keeps NaN, which marks missing pixels.
-_FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
-
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
-
-_this_thread = threading.local()
-
-
-def free_threads() -> int:
-    """Return ``NUMBA_NUM_THREADS``, or 1 inside a pool, whose other threads have the other cores."""
-    is_pooled = getattr(_this_thread, "is_pooled", False)
-    return 1 if is_pooled else numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    "nogil": True,
+    "error_model": "numpy",
+}
 
 
-def thread_pool(threads: int) -> ThreadPoolExecutor:
-    """Return a pool whose jobs, if several run at once, start no threads of their own."""
-    return ThreadPoolExecutor(
-        threads, initializer=setattr, initargs=(_this_thread, "is_pooled", threads > 1)
-    )
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on the first call, and cache beside the source or else in the user's folder."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither can be written
+        return numba.njit(**_OPTIONS)(function)
 
 
-def in_threads(
-    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
-) -> list[Result]:
-    """Return ``[work(job) for job in jobs]``, computed by default on all free threads."""
-    jobs = list(jobs)
-    if (threads := min(len(jobs), threads or free_threads())) <= 1:
-        return [work(job) for job in jobs]
-    with thread_pool(threads) as pool:
-        return list(pool.map(work, jobs))
+class _Announcer(event.Listener):
+    """Explains the wait, once."""
+
+    has_spoken = False
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("lure_toolkit.")
+        if is_ours and not self.has_spoken:
+            self.has_spoken = True
+            logging.getLogger(__name__).warning("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

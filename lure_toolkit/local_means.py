@@ -17,7 +17,7 @@ def box_mean(planes: AnyArray, window: int) -> AnyArray:
         length = total.shape[-1]
         zeros = [xp.zeros_like(total[..., :1])] * (window // 2)
         padded = xp.concat([*zeros, total, *zeros], axis=-1)
-        total = sum(padded[..., k : k + length] for k in range(window)).mT
+        total = sum(padded[..., k : k + length].mT for k in range(window))
     return total / beside(window_counts(planes.shape, window), planes)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lure_toolkit.backends import AnyArray, namespace
-from lure_toolkit.compiled import in_threads
+from lure_toolkit.threads import in_threads
 
 TILE = 1024
 

@@ -1,11 +1,18 @@
 """The options that commands share."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from lure_toolkit.denoisers.registry import DENOISERS
+
+
+def _silence(quiet: bool) -> bool:
+    logging.getLogger("lure_toolkit").setLevel(logging.ERROR if quiet else logging.NOTSET)
+    return quiet
+
 
 Inputs = Annotated[list[str], Argument(metavar="IN...", help="Image files, folders or patterns.")]
 Denoiser = Annotated[
@@ -39,6 +46,6 @@ Budget = Annotated[int | None, Option(min=1, help="The most candidates to try.")
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Dtype = Annotated[str | None, Option(help="The number type to write, such as uint16.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", callback=_silence, help="Print only errors.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]

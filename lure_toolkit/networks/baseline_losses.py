@@ -11,7 +11,7 @@ from lure_toolkit.networks.losses import Loss, Model
 
 
 class LogLoss(Loss):
-    """The squared error of the logarithm. It makes a log-domain Gaussian denoiser of any network."""
+    """The squared error of the logarithm. It makes any network a log-domain denoiser."""
 
     needs_clean, error_power = True, 0
     power = 2
@@ -19,7 +19,7 @@ class LogLoss(Loss):
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
         """Compare the output and the clean image where the noise is additive."""
         to_additive = self.noise.to_additive
-        return (to_additive(module(noisy)) - to_additive(clean)).abs() ** self.power
+        return abs(to_additive(module(noisy)) - to_additive(clean)) ** self.power
 
 
 class SarCnnLoss(LogLoss):

@@ -111,7 +111,7 @@ class Network(Homomorphic):
         has_weights = any(weights.requires_grad for weights in self.module.parameters())
         return self.training is None and has_weights
 
-    def fit(self, noisy: Any, *, method: str, budget: int | None, **options: Any) -> TuningResult:
+    def fit(self, noisy: Any, *, method: Any, budget: int | None, **options: Any) -> TuningResult:
         """Train for `tune`, whose budget counts steps. The risk is that of the held-out pixels."""
         from lure_toolkit.networks.training import train
 

@@ -1,4 +1,4 @@
-"""From gradients to weights. Nothing depends on the run's length, so a longer run only adds steps."""
+"""From gradients to weights. Nothing depends on a run's length: a longer one only adds steps."""
 
 import copy
 from typing import Any
@@ -56,13 +56,17 @@ class Optimiser:
         for mean, new in zip(_tensors(self.average), _tensors(self._module), strict=True):
             mean.copy_(mean.lerp(new, share) if mean.is_floating_point() else new)
 
+    @property
+    def _stateful(self) -> list[Any]:
+        return [self._module, self.average, *self._parts]
+
     def state_dict(self) -> list[dict[str, Any]]:
         """Return all that a later run needs to go on."""
-        return [part.state_dict() for part in (self._module, self.average, *self._parts)]
+        return [part.state_dict() for part in self._stateful]
 
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
         """Undo `state_dict`."""
-        for part, state in zip((self._module, self.average, *self._parts), states, strict=True):
+        for part, state in zip(self._stateful, states, strict=True):
             part.load_state_dict(state)
 
 

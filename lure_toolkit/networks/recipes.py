@@ -87,6 +87,9 @@ def find_recipe(recipe: str | Recipe, method: str | None = None, **changes: Any)
         raise ValueError(f"There is no recipe {recipe!r}; choose one of {', '.join(RECIPES)}.")
     if method not in (None, "shift", "taylor"):
         raise ValueError(f"A network is trained by the method shift or taylor, not {method!r}.")
-    by_method = {"shift": {"loss": LureLoss}, "taylor": {"loss": _TAYLOR, "precision": "float32"}}
+    by_method: dict[str, dict[str, Any]] = {
+        "shift": {"loss": LureLoss},
+        "taylor": {"loss": _TAYLOR, "precision": "float32"},
+    }
     changes = by_method.get(method or "", {}) | {k: v for k, v in changes.items() if v is not None}
     return replace(recipe if isinstance(recipe, Recipe) else RECIPES[recipe], **changes)

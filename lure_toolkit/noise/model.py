@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from lure_toolkit.arrays import Array, Layout, as_image, like
+from lure_toolkit.backends import AnyArray
 from lure_toolkit.noise.correlation import INDEPENDENT, as_lags, lag_one
 from lure_toolkit.seeds import Seed
 
@@ -106,7 +107,7 @@ class NoiseModel(ABC):
 
     # For risk estimators and losses, on NumPy arrays and on tensors.
 
-    def squared_error(self, noisy: Array, square: Array, cross: Array) -> Array:
+    def squared_error(self, noisy: AnyArray, square: AnyArray, cross: AnyArray) -> AnyArray:
         """Return X² + f² − 2·X·f from estimates of the last two, pixel by pixel."""
         return self.clean_square(noisy) + square - 2 * cross
 
@@ -156,11 +157,11 @@ class NoiseModel(ABC):
         """Return the variance of Y where its mean is `brightness`."""
 
     @abstractmethod
-    def to_additive(self, noisy: Array) -> Array:
+    def to_additive(self, noisy: AnyArray) -> AnyArray:
         """Map Y to where its noise is additive with mean zero."""
 
     @abstractmethod
-    def from_additive(self, values: Array) -> Array:
+    def from_additive(self, values: AnyArray) -> AnyArray:
         """Map a denoised `to_additive` image to an estimate of X."""
 
     @property

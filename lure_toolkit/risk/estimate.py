@@ -11,13 +11,14 @@ from lure_toolkit.denoisers.function import DenoiserError, as_denoiser
 from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.noise import NoiseModel, estimate_noise
 from lure_toolkit.noise.scale import Scale, shared_scale
-from lure_toolkit.risk.estimator import Estimator
+from lure_toolkit.risk.estimator import Estimator, Score
 from lure_toolkit.risk.exact import MAX_SECONDS, ExactEstimator
 from lure_toolkit.risk.observation import Observation, Weights, apply_weights, scored_pixels
 from lure_toolkit.risk.result import Risk, summarise
 from lure_toolkit.risk.shift import ShiftEstimator, plan_passes
 from lure_toolkit.risk.taylor import PROBES, STEPS, TaylorEstimator, check_counts
 from lure_toolkit.seeds import Seed, stream
+from lure_toolkit.threads import in_threads
 
 Method = Literal["shift", "exact", "taylor"]
 
@@ -37,6 +38,7 @@ def estimate_risk(
     max_seconds: float = MAX_SECONDS,
     scale: Scale | None = None,
     channel_axis: int | None = None,
+    workers: int = 1,
     rng: Seed = 0,
 ) -> Risk:
     """Estimate a denoiser's mean squared error without the clean image.
@@ -67,6 +69,8 @@ def estimate_risk(
         What the values stand for. dB are denoised and scored as intensities.
     channel_axis : int, optional
         The axis of colours or bands.
+    workers : int
+        How many threads call the denoiser at once. Give more than one only if it is thread-safe.
     rng : int or Generator, optional
         The seed of the shifts or probes.
 
@@ -83,11 +87,12 @@ def estimate_risk(
     bound, observations, weighting = prepare(
         as_denoiser(denoiser, reach=reach), noisy, noise, weights, scale, channel_axis
     )
-    check_counts(n=n, K=K)
-    options: dict[str, Any] = {"probes": n, "steps": K} if method == "taylor" else {}
+    check_counts(n=n, K=K, workers=workers)
+    options: dict[str, Any] = {"workers": workers}
+    options |= {"probes": n, "steps": K} if method == "taylor" else {}
     options |= {"max_seconds": max_seconds} if method == "exact" else {}
     estimators = make_estimators(observations, bound.noise, method, stream(rng, "risk"), **options)
-    scores = [estimator.score(bound) for estimator in estimators]
+    scores = score_all(bound, estimators)
     if method == "shift":
         scores = [
             score._replace(
@@ -123,17 +128,24 @@ def make_estimators(
     noise: NoiseModel,
     method: Method,
     rng: np.random.Generator,
+    workers: int = 1,
     **options: Any,
 ) -> list[Estimator]:
     """Return one estimator for each observation; `options` are those of the method."""
     if method == "exact":
-        return [ExactEstimator(observation, noise, **options) for observation in observations]
+        return [ExactEstimator(o, noise, workers=workers, **options) for o in observations]
     if method == "taylor":
-        return [TaylorEstimator(observation, noise, rng, **options) for observation in observations]
+        return [TaylorEstimator(o, noise, rng, workers=workers, **options) for o in observations]
     if method != "shift":
         raise ValueError(f"method must be shift, exact or taylor, not {method!r}.")
     plan = plan_passes(noise, scored_pixels(observations), **options)
-    return [ShiftEstimator(observation, noise, rng, *plan) for observation in observations]
+    return [ShiftEstimator(o, noise, rng, *plan, workers=workers) for o in observations]
+
+
+def score_all(denoiser: Denoiser, estimators: list[Estimator]) -> list[Score]:
+    """Score a denoiser on each observation; a built-in one on several at once."""
+    threads = None if denoiser.is_thread_safe else 1
+    return in_threads(lambda estimator: estimator.score(denoiser), estimators, threads)
 
 
 def check_repeats(denoiser: Denoiser, estimator: Estimator, output: Array) -> int:

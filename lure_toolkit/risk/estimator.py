@@ -1,7 +1,9 @@
 """What the three estimators have in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.observation import Observation
+from lure_toolkit.threads import map_in_threads
 
 
 class Score(NamedTuple):
@@ -31,6 +34,7 @@ class Estimator(ABC):
 
     observation: Observation
     noise: NoiseModel
+    workers: int = field(default=1, kw_only=True)
 
     @abstractmethod
     def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
@@ -39,6 +43,9 @@ class Estimator(ABC):
     def evaluate(self, denoiser: Denoiser, planes: Array) -> Array:
         """Denoise a shifted image, in which the pixels without noise are put back."""
         return to_host(self._evaluate_on_device(denoiser, planes))
+
+    def _evaluate_each(self, denoiser: Denoiser, images: Iterable[Array]) -> Iterator[AnyArray]:
+        return map_in_threads(partial(self._evaluate_on_device, denoiser), images, self.workers)
 
     def _evaluate_on_device(self, denoiser: Denoiser, planes: Array) -> AnyArray:
         observation = self.observation

@@ -13,6 +13,7 @@ from lure_toolkit.noise import NoiseModel, check_noise
 from lure_toolkit.noise.model import ExactShift
 from lure_toolkit.risk.compiled_loop import compiled_response, is_compiled
 from lure_toolkit.risk.estimator import Estimator
+from lure_toolkit.threads import map_in_threads
 
 MAX_SECONDS = 600.0
 
@@ -64,12 +65,12 @@ class ExactEstimator(Estimator):
         batches = self._batches(unknown, reach)
         start = time.perf_counter()
         respond(batches[0])
-        self._refuse_if_slow(nodes * len(batches), time.perf_counter() - start)
+        self._refuse_if_slow(nodes * len(batches), (time.perf_counter() - start) / self.workers)
         is_plain_loop = reach is None and not np.isnan(planes).any()
         if is_plain_loop and replacements is not None and is_compiled(denoiser):
             return compiled_response(denoiser, planes, layout, replacements), planes.size + 1
-        for pixels in batches[1:]:
-            respond(pixels)
+        for _ in map_in_threads(respond, batches[1:], self.workers):
+            pass
         return responses, calls + len(batches)
 
     def _batches(self, unknown: Array, reach: int | None) -> Array | list[Array]:

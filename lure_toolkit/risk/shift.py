@@ -59,7 +59,7 @@ class ShiftEstimator(Estimator):
         ]
 
     def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
-        outputs = (self._evaluate_on_device(denoiser, shifted) for shifted in self._shifted)
+        outputs = self._evaluate_each(denoiser, self._shifted)
         sums = map(to_host, sum_changes(output, outputs, self._labels, self.groups))
         planes, share = self.observation.planes, self.passes / self.groups
         return *shift_terms(self.noise, planes, output, sums, self.passes, share), self.passes

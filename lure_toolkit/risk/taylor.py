@@ -38,7 +38,7 @@ class TaylorEstimator(Estimator):
         planes, steps = self.observation.planes, step_sizes(self.steps)
         amplitude, lags = self.noise.first_order_shift(planes)
         images = probed_images(planes, amplitude, lags, self._probes, steps)
-        outputs = map(partial(self._evaluate_on_device, denoiser), images)
+        outputs = self._evaluate_each(denoiser, images)
         trace = to_host(trace_terms(outputs, amplitude, self._probes, steps))
         return *taylor_terms(self.noise, planes, output, trace), 2 * self.probes * self.steps
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from lure_toolkit.risk.observation import Observation, scored_pixels
+from lure_toolkit.sampling import golden_shares
 
 _SAMPLE_PIXELS = 2**18
 _SIDE = 128
@@ -17,8 +18,7 @@ def sample_windows(observations: list[Observation]) -> list[Observation]:
         return observations
     windows = [(o, window) for o in observations for window in _tiles(o.planes.shape)]
     counts = np.array([np.count_nonzero(o.weights[window]) for o, window in windows])
-    # Steps of the golden ratio spread well in the plane, where even steps might hit one column.
-    shares = np.arange(0.5, len(windows)) * (np.sqrt(5) - 1) / 2 % 1
+    shares = golden_shares(len(windows))
     drawn = list(dict.fromkeys(np.searchsorted(counts.cumsum(), shares * pixels, "right")))
     enough = np.searchsorted(counts[drawn].cumsum(), _SAMPLE_PIXELS) + 1
     return [windows[index][0].crop(windows[index][1]) for index in drawn[:enough]]

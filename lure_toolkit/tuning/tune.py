@@ -13,7 +13,7 @@ from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale, scale_remarks
 from lure_toolkit.progress import progress_bar
-from lure_toolkit.risk.estimate import Method, check_repeats, make_estimators, prepare
+from lure_toolkit.risk.estimate import Method, check_repeats, make_estimators, prepare, score_all
 from lure_toolkit.risk.exact import MAX_SECONDS, TooSlowError
 from lure_toolkit.risk.observation import Weights, scored_pixels
 from lure_toolkit.risk.result import mean_error, summarise
@@ -23,6 +23,8 @@ from lure_toolkit.tuning.result import Trainable, Trial, TuningResult
 from lure_toolkit.tuning.sampling import sample_windows
 from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
+
+_RANKED_IN_FULL = 2**17  # pixels
 
 
 def tune(
@@ -37,6 +39,7 @@ def tune(
     reach: int | None = None,
     scale: Scale | None = None,
     channel_axis: int | None = None,
+    workers: int = 1,
     progress: bool | None = None,
     rng: Seed = 0,
 ) -> TuningResult:
@@ -60,7 +63,7 @@ def tune(
         network, the most steps.
     progress : bool, optional
         Whether to show a progress bar. By default only on a terminal.
-    method, weights, reach, scale, channel_axis, rng
+    method, weights, reach, scale, channel_axis, workers, rng
         As in `estimate_risk`.
 
     Warns
@@ -82,7 +85,7 @@ def tune(
     """
     tuner = Tuner(
         as_denoiser(denoiser, reach=reach), noisy, noise=noise, method=method, weights=weights,
-        scale=scale, channel_axis=channel_axis, rng=rng,
+        scale=scale, channel_axis=channel_axis, workers=workers, rng=rng,
     )  # fmt: skip
     tuner.search(space, budget, progress)
     result = tuner.result()
@@ -108,13 +111,15 @@ class Tuner:
         weights: Weights = "auto",
         scale: Scale | None = None,
         channel_axis: int | None = None,
+        workers: int = 1,
         rng: Seed = 0,
     ) -> None:
+        check_counts(workers=workers)
         self._base, self._observations, self._weighting = prepare(
             denoiser, noisy, noise, weights, scale, channel_axis
         )
         self._noisy, self._method, self._weights = noisy, method, weights
-        self._channel_axis = channel_axis
+        self._channel_axis, self._workers = channel_axis, workers
         self._fitted: TuningResult | None = None
         self._rng = stream(rng, "tuning")
         self._trials: list[Trial] = []
@@ -151,7 +156,7 @@ class Tuner:
             self._observations if base.sees_whole_image else sample_windows(self._observations)
         )
         self._estimators = make_estimators(
-            self._sample, base.noise, self._method, self._rng, **options
+            self._sample, base.noise, self._method, self._rng, self._workers, **options
         )
         with progress_bar(f"Tuning {base.name}", budget, progress) as advance:
 
@@ -174,7 +179,9 @@ class Tuner:
     def _try(self, params: dict[str, Any]) -> Trial:
         try:
             candidate = self._base.replace(**params)
-            scores = [estimator.score(candidate) for estimator in self._estimators]
+            if scored_pixels(self._sample) > _RANKED_IN_FULL:
+                candidate = candidate.for_ranking()
+            scores = score_all(candidate, self._estimators)
             self._evaluations += scores[0].evaluations
             mse = mean_error(self._sample, scores)
             if mse < self._least:
@@ -192,8 +199,10 @@ class Tuner:
         if self._fitted is not None:
             images = [best(y, channel_axis=self._channel_axis) for y in as_images(self._noisy)]
             return dataclasses.replace(self._fitted, image=self._one_or_all(images))
-        estimators = make_estimators(observations, best.noise, self._method, self._rng)
-        scores = [estimator.score(best) for estimator in estimators]
+        estimators = make_estimators(
+            observations, best.noise, self._method, self._rng, self._workers
+        )
+        scores = score_all(best, estimators)
         risk = summarise(observations, scores, best.noise, self._method, self._weighting)
         images = [
             best.as_output(score.output, image, observation.layout)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import in_threads, kernel
+from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import ODD, Parameter, Range
+from lure_toolkit.threads import in_threads
 
 _BAND_PIXELS = 2**16
 

@@ -156,7 +156,7 @@ def name_of(module: nn.Module) -> str:
     return type(module.module if isinstance(module, Wrapped) else module).__name__
 
 
-def checked_output(output: Any, batch: Tensor, module: nn.Module) -> Tensor:
+def checked_output(output: Any, batch: Tensor, module: Any) -> Tensor:
     """Return `output`, or raise a ValueError if it is no batch of the same shape."""
     if not isinstance(output, Tensor) or output.shape != batch.shape:
         got = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__

@@ -240,7 +240,7 @@ def test_a_huge_header_is_refused(tmp_path, suffix):
             entry = struct.pack("<HHII", tag, 3, 1, size)
             content = content.replace(entry, struct.pack("<HHII", tag, 4, 1, 10**6))
     path.write_bytes(content)
-    with refusal(path, r"limit is 2\*\*30"):
+    with refusal(path, "limit is 178,956,970" if suffix == ".jpg" else r"limit is 2\*\*30"):
         read(path)
 
 

@@ -1,14 +1,14 @@
 """JPEG pictures."""
 
+import warnings
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile
 
 from .encoding import Encoding
-from .errors import RefusalError, check_size
+from .errors import RefusalError
 from .exif import upright
 from .scene import Scene, as_picture, check_markable, picture_encoding
 
@@ -17,8 +17,13 @@ BYTES = Encoding(np.dtype(np.uint8))
 
 def read(path: Path) -> Scene:
     """Read a picture the way it is displayed."""
-    with JpegImageFile(path) as picture:  # Image.open would apply a size limit of its own
-        check_size(*picture.size, len(picture.getbands()))
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            picture = Image.open(path, formats=["JPEG"])
+    except Image.DecompressionBombError:
+        limit = f"{2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
+        raise RefusalError(f"is too large: the limit is {limit}; convert it to TIFF") from None
+    with picture:
         is_grey = picture.mode == "L"
         stored = np.asarray(picture if is_grey else picture.convert("RGB"))
         scene = Scene(BYTES.decode(stored), channel_axis=None if is_grey else -1, encoding=BYTES)

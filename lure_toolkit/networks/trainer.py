@@ -147,8 +147,11 @@ class Trainer:
     def _save(self) -> None:
         if self._checkpoint is not None and rank() == 0:
             content = self._identity, vars(self.state), self._optimiser.state_dict()
-            with atomic_path(self._checkpoint, overwrite=True) as temporary:
-                torch.save(content, temporary)
+            with (
+                atomic_path(self._checkpoint, overwrite=True) as temporary,
+                temporary.open("wb") as file,
+            ):
+                torch.save(content, file)
 
     def _resume(self, path: Path) -> None:
         content = read_tensors(path)

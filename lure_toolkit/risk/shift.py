@@ -19,6 +19,7 @@ _LEAST = 30
 
 _MOST_PASSES = 10
 _MOST_RANKING_PASSES = 16
+_RANKING_SHIFTS = 2**16  # so many pixels shifted down tell candidates apart
 
 
 def plan_passes(noise: NoiseModel, pixels: int, *, ranking: bool = False) -> tuple[int, int]:
@@ -30,7 +31,8 @@ def plan_passes(noise: NoiseModel, pixels: int, *, ranking: bool = False) -> tup
     power = noise.shift_power
     if ranking:
         groups = max(4, math.ceil(_RANKING * power))
-        return groups, min(max(2, math.ceil(groups * 1e5 / pixels)), groups, _MOST_RANKING_PASSES)
+        passes = math.ceil(groups * _RANKING_SHIFTS / pixels)
+        return groups, min(max(2, passes), groups, _MOST_RANKING_PASSES)
     passes = min(math.ceil(3e6 / pixels), _MOST_PASSES)
     affordable = pixels * passes / 6000
     wanted = max(min(_UNBIASED * power, affordable), _LEAST * power, _MOST_PASSES)

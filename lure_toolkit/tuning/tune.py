@@ -24,8 +24,6 @@ from lure_toolkit.tuning.sampling import sample_windows
 from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
 
-_RANKED_IN_FULL = 2**17  # pixels
-
 
 def tune(
     denoiser: Callable[..., Any] | str,
@@ -179,7 +177,7 @@ class Tuner:
     def _try(self, params: dict[str, Any]) -> Trial:
         try:
             candidate = self._base.replace(**params)
-            if scored_pixels(self._sample) > _RANKED_IN_FULL:
+            if self._sample is not self._observations:
                 candidate = candidate.for_ranking()
             scores = score_all(candidate, self._estimators)
             self._evaluations += scores[0].evaluations

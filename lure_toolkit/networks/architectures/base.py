@@ -148,7 +148,8 @@ def channels_of(module: nn.Module) -> int:
 def tiling_of(module: nn.Module) -> tuple[int, int]:
     """Return the module's attributes ``margin`` and ``stride``, or values that suit most."""
     margin, stride = getattr(module, "margin", None), getattr(module, "stride", None)
-    return margin if isinstance(margin, int) else 96, stride if isinstance(stride, int) else 16
+    stride = math.lcm(stride, _CELL) if isinstance(stride, int) else 16  # tiles share their cells
+    return margin if isinstance(margin, int) else 96, stride
 
 
 def name_of(module: nn.Module) -> str:

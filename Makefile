@@ -24,5 +24,5 @@ lint: .venv/extras
 
 .venv/extras: setup.cfg | .venv/bin/pip
 	.venv/bin/pip install --quiet torch==$(TORCH)
-	.venv/bin/pip install --quiet --editable ".[bm3d,dicom,torch,dev]"
+	.venv/bin/pip install --quiet --editable ".[bm3d,dask,dicom,torch,dev]"
 	touch $@ .venv/base

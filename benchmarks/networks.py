@@ -16,8 +16,8 @@ import lure_toolkit as lt
 from lure_toolkit import networks
 
 SIGMAS = [float(sigma) for sigma in os.environ.get("SIGMAS", "0.3 0.6").split()]
-STEPS = 1500
-LONG_STEPS = 12_000
+STEPS = 500
+LONG_STEPS = {0.3: 7000, 0.6: 4500}  # about half an hour each on one core
 
 
 class Recorrupted(networks.Loss):
@@ -91,7 +91,11 @@ def long_runs(data):
         bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
         row(sigma, "BM3D", "", "", f"{set12(data, sigma, bm3d):.2f}")
         for recipe in ("lure", "supervised"):
-            options = {"recipe": recipe, "supervised": recipe == "supervised", "steps": LONG_STEPS}
+            options = {
+                "recipe": recipe,
+                "supervised": recipe == "supervised",
+                "steps": LONG_STEPS[sigma],
+            }
             network, cost = fit(data, sigma, networks.Compact(), **options)
             psnr = set12(data, sigma, network)
             row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", f"{psnr:.2f}")
@@ -110,7 +114,7 @@ def losses(data):
 
         run("supervised", recipe="supervised", supervised=True)
         budget = run("shift")
-        for squared, lr in ((True, 4e-3), (True, 5e-4), (False, 4e-3)):
+        for squared, lr in ((True, 4e-3), (True, 1e-3), (False, 1e-3)):
             loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
             run(f"taylor{', squared' * squared}, lr {lr}", loss=loss, lr=lr, precision="float32")
         for alpha in (0.5, 1.0):
@@ -140,7 +144,7 @@ def single_look(data):
     for site in sites:
         paths = sorted(folder.glob(f"{site}_*.npy"))
         others = sorted(set(folder.glob("*.npy")) - set(paths))
-        network = networks.train(networks.Compact(), others, steps=STEPS)
+        network = networks.train(networks.Compact(), others, steps=2 * STEPS)
         gains = [
             [decibels(error(noisy) / error(denoise(noisy))) for denoise in (lt.denoise, network)]
             for noisy, error in with_other_dates(paths)

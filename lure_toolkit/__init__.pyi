@@ -47,5 +47,6 @@ from .tuning import load as load
 from .tuning import tune as tune
 from .workflows.denoise import denoise as denoise
 from .workflows.report import write_report as write_report
+from .workflows.scenes import denoise_file as denoise_file
 
 __version__: str

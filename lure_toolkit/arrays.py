@@ -42,6 +42,11 @@ def as_images(images: Any) -> list[Any]:
     return list(images)
 
 
+def stacked(planes: list[Array]) -> Array:
+    """Do as ``np.stack`` does, but spare a single plane the copy."""
+    return planes[0][None] if len(planes) == 1 else np.stack(planes)
+
+
 def like(image: Any, values: Array) -> Any:
     """Return `values` in the kind of container that `image` came in."""
     if np.ma.isMaskedArray(image):

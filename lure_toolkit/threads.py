@@ -6,8 +6,9 @@ threads.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import numba
@@ -24,11 +25,13 @@ def free_threads() -> int:
     return 1 if is_pooled else numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
-def thread_pool(threads: int) -> ThreadPoolExecutor:
-    """Return a pool whose jobs, if several run at once, start no threads of their own."""
-    return ThreadPoolExecutor(
-        threads, initializer=setattr, initargs=(_this_thread, "is_pooled", threads > 1)
-    )
+def on_one_thread(work: Callable[[Job], Result], job: Job) -> Result:
+    """Do a job whose kernels start no threads, since other jobs have the other cores."""
+    before, _this_thread.is_pooled = getattr(_this_thread, "is_pooled", False), True
+    try:
+        return work(job)
+    finally:
+        _this_thread.is_pooled = before
 
 
 def in_threads(
@@ -41,18 +44,18 @@ def in_threads(
 
 def map_in_threads(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int, ahead: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield the results in order, with only a few jobs taken ahead of them."""
     if threads <= 1:
         yield from map(work, jobs)
         return
-    with thread_pool(threads) as pool:
-        yield from map_ahead(pool, work, jobs, ahead or 2 * threads)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from map_ahead(pool, partial(on_one_thread, work), jobs, ahead or 2 * threads)
 
 
 def map_ahead(
     executor: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Do as ``executor.map`` does, which would take all the jobs at once."""
     running: deque[Future[Result]] = deque()
     try:

@@ -9,13 +9,13 @@ from lure_toolkit.denoisers.function import Function, as_denoiser
 from lure_toolkit.denoisers.log_domain import LogDomain
 from lure_toolkit.denoisers.registry import is_torch_module, networks
 from lure_toolkit.files import Scene
-from lure_toolkit.noise import NoiseModel, estimate_noise
+from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale
 from lure_toolkit.risk.estimate import Method
 from lure_toolkit.risk.observation import Weights
 from lure_toolkit.tuning import TuningResult
 from lure_toolkit.tuning.tune import Tuner
-from lure_toolkit.workflows.stated_noise import complete_noise, noise_of_level
+from lure_toolkit.workflows.stated_noise import complete_noise, measure_noise, noise_of_level
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Job:
     seed: int
     quiet: bool
     device: str = "auto"
+    workers: int | None = None
     model: Path | None = None
 
     def __post_init__(self) -> None:
@@ -52,6 +53,11 @@ class Job:
             )
         if self.states_level and self.flat:
             raise ValueError("Give --region to measure the noise, or state it, but not both.")
+
+    @property
+    def progress(self) -> bool | None:
+        """Whether to show bars; None leaves it to the terminal."""
+        return False if self.quiet else None
 
     def _find_denoiser(self) -> Any:
         if self.model is not None:
@@ -72,14 +78,14 @@ class Job:
         """Return the noise that the options state or point to; None if they say nothing."""
         if self.states_level:
             return complete_noise(scenes, self.sigma, self.looks, self.scale)
-        return estimate_noise(scenes, scale=self.scale, region=self.flat) if self.flat else None
+        return measure_noise(scenes, self.flat, scale=self.scale) if self.flat else None
 
     def tune(self, noisy: Any) -> TuningResult:
         """Tune on one scene, or on a list of them."""
         noise = self.noise(noisy if isinstance(noisy, list) else [noisy])
         tuner = Tuner(
             self.denoiser, noisy, noise=noise, method=self.method, weights=self.weights,
-            scale=self.scale, rng=self.seed,
+            scale=self.scale, workers=self.workers or 1, rng=self.seed,
         )  # fmt: skip
-        tuner.search(self.space, self.budget, False if self.quiet else None)
+        tuner.search(self.space, self.budget, self.progress)
         return tuner.result()

@@ -42,6 +42,10 @@ Weights = Annotated[
     Option(help="Score the plain error, or the error relative to local brightness."),
 ]
 Device = Annotated[str, Option(help="Where a network runs: auto, cpu, cuda, cuda:1 or mps.")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, help="Threads for tiles, and for your own function, which must then be safe."),
+]
 Budget = Annotated[int | None, Option(min=1, help="The most candidates to try.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Dtype = Annotated[str | None, Option(help="The number type to write, such as uint16.")]

@@ -26,6 +26,7 @@ def tune(
     weights: options.Weights = "auto",
     budget: options.Budget = None,
     device: options.Device = "auto",
+    workers: options.Workers = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -36,24 +37,14 @@ def tune(
     from lure_toolkit.cli.job import Job
 
     job = Job(
-        denoiser,
-        param,
-        sigma,
-        looks,
-        region,
-        scale,
-        method,
-        weights,
-        budget,
-        seed,
-        quiet or as_json,
-        device,
-    )
+        denoiser, param, sigma, looks, region, scale, method, weights, budget, seed,
+        quiet or as_json, device, workers,
+    )  # fmt: skip
     if output is not None:
         if output.suffix.lower() in files.IMAGE_SUFFIXES:
             raise ValueError(f"{output} would hold JSON, not an image; lure denoise writes images.")
         files.check_target(output, overwrite=overwrite)
-    result = job.tune([files.read(path) for path in files.find_inputs(inputs)])
+    result = job.tune([files.read_sample(path) for path in files.find_inputs(inputs)])
     if output is not None:
         result.save(output, overwrite=overwrite)
     tuning_outcome(result).about(output=output).show(as_json, quiet)
@@ -75,13 +66,15 @@ def noise(
 ) -> None:
     """Estimate one noise model from the images."""
     from lure_toolkit import files
-    from lure_toolkit.noise import estimate_noise
     from lure_toolkit.noise.scale import scale_remarks
+    from lure_toolkit.workflows.stated_noise import measure_noise
     from lure_toolkit.workflows.summary import describe_noise
 
     flat = None if region is None else parse_region(region)
-    scenes = [files.read(path) for path in files.find_inputs(inputs)]
-    model = estimate_noise(scenes, scale=scale, family=family, region=flat, stack=stack)
+    scenes = [
+        (files.read if stack else files.read_sample)(path) for path in files.find_inputs(inputs)
+    ]
+    model = measure_noise(scenes, flat, scale=scale, family=family, stack=stack)
     notes = [*scale_remarks(scenes[0], scale, model), *model.doubts]
     Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)
 

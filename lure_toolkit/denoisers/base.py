@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, Layout, as_image, is_lazy, like, output_type
+from lure_toolkit.arrays import Array, Layout, as_image, is_lazy, like, output_type, stacked
 from lure_toolkit.backends import AnyArray, beside, namespace, to_host
 from lure_toolkit.denoisers.dropouts import lift_dropouts, near_dropouts
 from lure_toolkit.denoisers.flat_field import flat_field
@@ -220,6 +220,13 @@ class Denoiser:
             denoised = apply(planes, layout)
         return scaled.as_output(denoised, image, layout)
 
+    def settled_on(self, sample: Any) -> Self:
+        """Return a copy for the tiles of an image, on the scale that this sample of it shows.
+
+        By itself, a bright tile of dB might pass for linear.
+        """
+        return self.replace(scale=scale_of(sample, self.scale, self._noise) or "intensity")
+
     def as_output(self, planes: Array, image: Any, layout: Layout) -> Array:
         """Give the result of `apply` the scale, precision, shape and container of `image`."""
         dtype = output_type(np.asarray(image).dtype)
@@ -233,20 +240,22 @@ class Denoiser:
         """Do the work of `apply`. A denoiser that runs on a device leaves the result there."""
         untouched = np.isnan(planes) | find_blank(planes)
         prepared = lift_dropouts(np.where(untouched, np.nan, planes), self.noise)
-        if np.isnan(prepared).all():
+        if (gaps := np.isnan(prepared)).all():
             return planes.copy()
         if not self.skips_missing:
             prepared = fill_missing(prepared)
         denoised = self._gain * self._filter_planes(self._to_device(prepared), layout)
+        if not gaps.any():
+            return denoised
         xp = namespace(denoised)
-        unfilled = xp.isnan(denoised) & beside(np.isnan(prepared), denoised)
+        unfilled = xp.isnan(denoised) & beside(gaps, denoised)
         return xp.where(beside(untouched, denoised) | unfilled, beside(planes, denoised), denoised)
 
     def _to_device(self, planes: Array) -> AnyArray:
         return planes
 
     def _filter_planes(self, planes: Array, layout: Layout) -> Array:
-        return np.stack([self.filter(plane) for plane in planes])
+        return stacked([self.filter(plane) for plane in planes])
 
     @property
     def _gain(self) -> float:

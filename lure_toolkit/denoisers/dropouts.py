@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.arrays import Array, stacked
 from lure_toolkit.compiled import kernel
 from lure_toolkit.noise import NoiseModel
 
@@ -12,11 +12,14 @@ _VERY_DARK = 0.05  # the quantile of the noise that stands in for a dropout
 
 
 def lift_dropouts(planes: Array, noise: NoiseModel) -> Array:
-    """Raise dropouts to very dark speckle. One with no positive neighbour becomes NaN."""
+    """Raise dropouts to very dark speckle. One with no positive neighbour becomes NaN.
+
+    The result may share memory with `planes`.
+    """
     if not noise.multiplicative:
         return planes
     darkness = noise.quantile(_VERY_DARK) / noise.quantile(0.5)
-    return np.stack([_lift(plane, darkness) for plane in planes])
+    return stacked([_lift(plane, darkness) for plane in planes])
 
 
 def near_dropouts(planes: Array, replacements: Array, noise: NoiseModel) -> Array:
@@ -36,17 +39,20 @@ def _suspects(values: Array, neighbours: Array) -> Array:
     rows, columns = values.shape
     suspects = np.empty(values.shape, np.bool_)
     limits = np.zeros(columns + 2)
+    left, middle, right = limits[:-2], limits[1:-1], limits[2:]  # plain indices vectorise
     for i in range(rows):
-        limits[:] = 0
-        for y in range(max(i - 1, 0), min(i + 2, rows)):
-            for j in range(columns):
-                limit = _DROPOUT * neighbours[y, j]
-                limits[j + 1] = limit if limit > limits[j + 1] else limits[j + 1]
+        above, level, below = (
+            neighbours[max(i - 1, 0)],
+            neighbours[i],
+            neighbours[min(i + 1, rows - 1)],
+        )
         for j in range(columns):
-            value = values[i, j]
-            suspects[i, j] = (
-                (value <= limits[j]) | (value <= limits[j + 1]) | (value <= limits[j + 2])
-            )
+            brightest = above[j] if above[j] > 0 else 0.0
+            brightest = level[j] if level[j] > brightest else brightest
+            middle[j] = _DROPOUT * (below[j] if below[j] > brightest else brightest)
+        row, marks = values[i], suspects[i]
+        for j in range(columns):
+            marks[j] = (row[j] <= left[j]) | (row[j] <= middle[j]) | (row[j] <= right[j])
     return suspects
 
 
@@ -54,6 +60,8 @@ def _suspects(values: Array, neighbours: Array) -> Array:
 def _lift(plane: Array, darkness: float) -> Array:
     rows, columns = plane.shape
     suspects = _suspects(plane, plane)
+    if not suspects.any():
+        return plane
     lifted = plane.copy()
     ranked = np.empty(9)
     for i in range(rows):

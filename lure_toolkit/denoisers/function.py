@@ -87,6 +87,11 @@ class Function(Denoiser):
         """The function's defaults and the keywords given."""
         return defaults_of(self.function) | dict(self.given)
 
+    @property
+    def filter_reach(self) -> int | None:
+        """The reach that was declared."""
+        return self._reach
+
     def apply_on_device(self, planes: Array, layout: Layout) -> Array:
         """Call the function."""
         denoised = call_safely(self.function, fill_missing(planes), layout, **self.given)

@@ -1,6 +1,7 @@
 """A denoiser applied to a Dask array, or to an xarray object that holds one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from lure_toolkit.arrays import Layout, as_image, like, output_type
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale, scale_of
 from lure_toolkit.sampling import spread_order
+from lure_toolkit.threads import on_one_thread
 from lure_toolkit.tiling import tile_edges
 
 _SURVEYED_TILES = 8
@@ -53,6 +55,8 @@ def _scale_of_tiles(tiles: list[Any], noise: NoiseModel | None) -> Scale | None:
 
 def _on_scale(denoiser: Any, channel_axis: int | None) -> Callable[..., Any]:
     def denoise(tile: Any, scale: Scale | None) -> Any:
-        return denoiser.replace(scale=scale)(tile, channel_axis=channel_axis)
+        return on_one_thread(
+            partial(denoiser.replace(scale=scale), channel_axis=channel_axis), tile
+        )
 
     return denoise

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """
     path = Path(path)
     check_target(path, overwrite=overwrite)
-    temporary = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    temporary = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{path.suffix}")
     try:
         yield temporary
         check_target(path, overwrite=overwrite)  # it may have appeared in the meantime
@@ -43,3 +44,13 @@ def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what a process that was killed has left of its attempt at `path`."""
+    for partial in path.parent.glob(f"{_partial_prefix(path)}*"):
+        partial.unlink(missing_ok=True)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".partial-{hashlib.blake2s(os.fsencode(path.name), digest_size=8).hexdigest()}-"

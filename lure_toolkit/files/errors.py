@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 MAX_VALUES = 2**30
+NO_DATA = "every pixel is nodata; check its nodata value, mask and alpha"
 
 
 class RefusalError(ValueError):

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .atomic import PathLike, atomic_path, check_target
 from .encoding import Encoding
-from .errors import RefusalError, explained
+from .errors import NO_DATA, RefusalError, explained
 from .scene import Scene, check_fit
 
 FORMATS = {
@@ -31,7 +31,7 @@ IMAGE_SUFFIXES = tuple(FORMATS)
 """The suffixes, in lower case, of the files to pick up from a folder."""
 
 UNREADABLE = "cannot be read", "it is cut short, damaged or no image, so copy or export it again"
-_UNWRITABLE = "cannot be written", "try a float .tif or .npy file"
+UNWRITABLE = "cannot be written", "try a float .tif or .npy file"
 
 
 def read(path: PathLike) -> Scene:
@@ -67,7 +67,7 @@ def read(path: PathLike) -> Scene:
         name = "dicom" if start[128:] == b"DICM" else FORMATS.get(path.suffix.lower(), "gdal")
         scene = _load(name).read(path.absolute())
         if np.isnan(scene.pixels).all():
-            raise RefusalError("every pixel is nodata; check its nodata value, mask and alpha")
+            raise RefusalError(NO_DATA)
     return replace(scene, path=path)
 
 
@@ -103,7 +103,7 @@ def write(
     if like is None:
         like = image if isinstance(image, Scene) else Scene(np.asarray(image))
     check_target(path, overwrite=overwrite)
-    with explained(path, *_UNWRITABLE):
+    with explained(path, *UNWRITABLE):
         scene = like.with_pixels(image.pixels if isinstance(image, Scene) else image)
         if scene.shape != like.shape:
             raise RefusalError(
@@ -111,8 +111,8 @@ def write(
             )
         module = _output_format(path, scene)
         # The libraries write to memory, since not all of them notice a full disk.
-        content = module.to_bytes(scene, _choose_encoding(module, scene, dtype))
-    with atomic_path(path, overwrite=overwrite) as temporary, explained(path, *_UNWRITABLE):
+        content = module.to_bytes(scene, choose_encoding(module, scene, dtype))
+    with atomic_path(path, overwrite=overwrite) as temporary, explained(path, *UNWRITABLE):
         temporary.write_bytes(content)
 
 
@@ -130,11 +130,16 @@ def check_output(path: PathLike, *, like: Scene | None = None, overwrite: bool =
     """
     path = Path(path)
     check_target(path, overwrite=overwrite)
-    with explained(path, *_UNWRITABLE):
+    with explained(path, *UNWRITABLE):
         module = _output_format(path, like)
         if like is not None:
             real = like.with_pixels(np.abs(like.pixels)) if np.iscomplexobj(like.pixels) else like
-            _choose_encoding(module, real, None)
+            choose_encoding(module, real, None)
+
+
+def is_tiff(path: Path) -> bool:
+    """Whether this names a TIFF."""
+    return FORMATS.get(path.suffix.lower()) == "tiff"
 
 
 def _load(name: str) -> ModuleType:
@@ -150,7 +155,8 @@ def _output_format(path: Path, like: Scene | None) -> ModuleType:
     return _load(FORMATS[suffix])
 
 
-def _choose_encoding(module: ModuleType, scene: Scene, dtype: DTypeLike | None) -> Encoding:
+def choose_encoding(module: ModuleType, scene: Scene, dtype: DTypeLike | None) -> Encoding:
+    """Return how a format is to store the scene, or refuse."""
     if not scene.pixels.size or not scene.shape:
         raise RefusalError(f"an array of shape {scene.shape} is no image; pass one with pixels")
     if dtype is not None and np.dtype(dtype).kind not in "iufc":

@@ -59,7 +59,7 @@ def read(path: Path) -> Scene:
     with open_local(path) as dataset:
         if not dataset.count:
             raise RefusalError("holds several data sets; extract one with gdal_translate")
-        _check_sources(dataset)
+        check_sources(dataset)
         return read_page(dataset)
 
 
@@ -141,20 +141,25 @@ def append_alpha(
     return np.dstack([stored, np.where(missing, 0, alpha).astype(stored.dtype)])
 
 
+def without_sidecars() -> rasterio.Env:
+    """Return the context in which GDAL writes one file, with any mask inside it."""
+    return rasterio.Env(GDAL_PAM_ENABLED="NO", GDAL_TIFF_INTERNAL_MASK="YES")
+
+
 @contextmanager
 def memory_file() -> Iterator[MemoryFile]:
-    """Yield a file for GDAL to write, with masks kept inside it and no sidecar."""
-    with rasterio.Env(GDAL_PAM_ENABLED="NO", GDAL_TIFF_INTERNAL_MASK="YES"), MemoryFile() as file:
+    """Yield a file for GDAL to write."""
+    with without_sidecars(), MemoryFile() as file:
         yield file
 
 
-def _check_sources(dataset: DatasetReader) -> None:
+def check_sources(dataset: DatasetReader) -> None:
     """Refuse a virtual raster that leads, at any depth, to something other than local files."""
     for name in dataset.files[1:] if dataset.driver == "VRT" else []:
         if not Path(name).exists():
             raise RefusalError(f"refers to {name}, which is not a local file; copy it here")
         with suppress(RasterioIOError), open_local(name) as source:  # raw data does not open
-            _check_sources(source)
+            check_sources(source)
 
 
 def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:

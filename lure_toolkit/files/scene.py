@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
     from .gdal import RasterHeader
+    from .large import LargeRaster
 
 Scale = Literal["db", "display", "amplitude", "intensity"]
 
@@ -41,6 +42,8 @@ class Scene:
         Opacity as stored, without a channel axis.
     raster, dicom : object or None
         The header of a file read by GDAL, or of a DICOM file.
+    whole : object or None
+        Set only if the pixels are a sample of a large file.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -51,6 +54,7 @@ class Scene:
     alpha: np.ndarray | None = field(default=None, repr=False)
     raster: RasterHeader | None = field(default=None, repr=False)
     dicom: Dataset | None = field(default=None, repr=False)
+    whole: LargeRaster | None = field(default=None, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -5,11 +5,13 @@ import re
 import struct
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp
-from rasterio.io import DatasetWriter
+from rasterio.io import DatasetReader, DatasetWriter
+from rasterio.windows import Window
 
 from . import gdal
 from .encoding import Encoding, single_precision
@@ -17,18 +19,17 @@ from .errors import RefusalError, check_size
 from .scene import Scene, as_frames, check_markable
 
 TILE = 512
+BIGTIFF_BYTES = 2**31
 DESCRIPTION = "TIFFTAG_IMAGEDESCRIPTION"
 
 
 def read(path: Path) -> Scene:
     """Read every page; several become frames."""
     with gdal.open_local(path) as dataset:
-        if dataset.driver != "GTiff":
-            raise RefusalError(f"is a {dataset.driver} file, not a TIFF; correct its suffix")
+        check_pages(path, dataset)
         # rasterio sorts the names as text, with GTIFF_DIR:10 before GTIFF_DIR:2.
         names = sorted(dataset.subdatasets, key=lambda name: int(name.split(":")[1]))
         check_size(len(names), dataset.count, *dataset.shape)
-        _check_complete(path, dataset.tags().get(DESCRIPTION, ""), max(len(names), 1))
         first = gdal.read_page(dataset)
         layout = dataset.shape, dataset.colorinterp, dataset.dtypes
     if not names:
@@ -66,10 +67,41 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
 def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
     """Write one compressed page for each frame."""
     frames = as_frames(scene)
-    _, height, width, channels = frames.shape
-    header = scene.raster or gdal.RasterHeader(gdal.plain_bands(channels), {}, {}, {})
+    alphas = [None] * len(frames) if scene.alpha is None else scene.alpha.reshape(frames.shape[:-1])
+    has_gaps = needs_mask(encoding) and np.isnan(frames).any()
+    has_mask = len(frames) == 1 and (header_of(scene).has_mask or has_gaps)
+    with gdal.memory_file() as file:
+        for number, (frame, alpha) in enumerate(zip(frames, alphas, strict=True)):
+            with new_page(file.name, scene, frame.shape[:2], encoding, number > 0) as page:
+                write_pixels(page, frame, alpha, encoding, bool(has_mask))
+        return file.read()
+
+
+def header_of(scene: Scene) -> gdal.RasterHeader:
+    """Return the scene's header, or a bare one."""
+    return scene.raster or gdal.RasterHeader(
+        gdal.plain_bands(as_frames(scene).shape[-1]), {}, {}, {}
+    )
+
+
+def needs_mask(encoding: Encoding) -> bool:
+    """Whether no stored number can mark a gap."""
+    return encoding.is_integer and encoding.nodata is None
+
+
+def new_page(
+    name: str | Path,
+    like: Scene,
+    shape: tuple[int, ...],
+    encoding: Encoding,
+    appends: bool = False,
+    **options: Any,
+) -> DatasetWriter:
+    """Open a page of these rows and columns, with the labels and georeferencing of `like`."""
+    header, (height, width) = header_of(like), shape
     colours = [band.colour for band in header.bands]
-    colours += [] if scene.alpha is None else [ColorInterp.alpha]
+    colours += [] if like.alpha is None else [ColorInterp.alpha]
+    size = len(as_frames(like)) * height * width * len(colours) * encoding.dtype.itemsize
     profile = header.georeference | {
         "driver": "GTiff",
         "height": height,
@@ -79,27 +111,34 @@ def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
         "nodata": encoding.nodata,
         "photometric": "RGB" if tuple(colours[:3]) == gdal.RGB else "MINISBLACK",
         "compress": "deflate",
-        "bigtiff": "YES" if frames.size * encoding.dtype.itemsize > 2**31 else "IF_SAFER",
+        "bigtiff": "YES" if size > BIGTIFF_BYTES else "NO",
+        "append_subdataset": appends,
     }
-    if min(height, width) > TILE:
+    if min(height, width) > TILE or like.whole is not None:
         profile |= {"tiled": True, "blockxsize": TILE, "blockysize": TILE}
-    needs_mask = encoding.is_integer and encoding.nodata is None
+    page = rasterio.open(name, "w", **profile, **options)
+    page.colorinterp = colours
+    _write_labels(page, header, encoding, is_first=not appends)
+    return page
 
-    with gdal.memory_file() as file:
-        for number, frame in enumerate(frames):
-            stored = encoding.encode(frame)
-            # One mask serves all bands: where it is the only mark, it must cover each band's gaps.
-            missing = (np.any if needs_mask else np.all)(np.isnan(frame), axis=-1)
-            if scene.alpha is not None:
-                alpha = scene.alpha.reshape(frames.shape[:-1])[number]
-                stored = gdal.append_alpha(stored, alpha, missing, encoding)
-            with rasterio.open(file.name, "w", **profile, APPEND_SUBDATASET=number > 0) as dataset:
-                dataset.colorinterp = colours
-                _write_labels(dataset, header, encoding, is_first=number == 0)
-                dataset.write(np.moveaxis(stored, -1, 0))
-                if len(frames) == 1 and (header.has_mask or (needs_mask and missing.any())):
-                    dataset.write_mask(~missing)
-        return file.read()
+
+def write_pixels(
+    page: DatasetWriter,
+    pixels: np.ndarray,
+    alpha: np.ndarray | None,
+    encoding: Encoding,
+    has_mask: bool,
+    window: Window | None = None,
+) -> None:
+    """Write (rows, columns, channels) to the page, or to a window of it."""
+    stored = encoding.encode(pixels)
+    # One mask serves all bands: where it is the only mark, it must cover each band's gaps.
+    missing = (np.any if needs_mask(encoding) else np.all)(np.isnan(pixels), axis=-1)
+    if alpha is not None:
+        stored = gdal.append_alpha(stored, alpha, missing, encoding)
+    page.write(np.moveaxis(stored, -1, 0), window=window)
+    if has_mask:
+        page.write_mask(~missing, window=window)
 
 
 def _write_labels(
@@ -122,8 +161,11 @@ def _write_labels(
         dataset.update_tags(index, **band.tags or {})
 
 
-def _check_complete(path: Path, description: str, pages: int) -> None:
-    """Refuse a stack of which GDAL would quietly give only the first pages."""
+def check_pages(path: Path, dataset: DatasetReader) -> None:
+    """Refuse what is no TIFF, and a stack of which GDAL would quietly give only the first pages."""
+    if dataset.driver != "GTiff":
+        raise RefusalError(f"is a {dataset.driver} file, not a TIFF; correct its suffix")
+    description, pages = dataset.tags().get(DESCRIPTION, ""), max(len(dataset.subdatasets), 1)
     with path.open("rb") as file:
         start = file.read(4)
         order = "<" if start[:2] == b"II" else ">"

@@ -1,21 +1,20 @@
 """Windows of images that may be larger than memory."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from rasterio.windows import Window
 
-from lure_toolkit.arrays import Layout, as_image
+from lure_toolkit.arrays import Layout, as_image, is_lazy
 
-from . import gdal
 from .errors import explained
 from .formats import FORMATS, UNREADABLE, read
 from .scene import Scene
 
-_SMALL_FILE = 2**22  # values; such a file is read whole, with all the checks of `read`
+_SMALL_FILE = 2**22  # bytes; such a .npy file is read whole, with all the checks of `read`
 
 
 class Windowed(NamedTuple):
@@ -31,44 +30,55 @@ class Windowed(NamedTuple):
 def open_windows(image: Any, channel_axis: int | None = None) -> Windowed:
     """Open an array, a `Scene` or a file.
 
-    Large .npy files and single-page TIFFs are read in part. Other files are decoded whole, and
-    the last few are kept.
+    Large .npy files and rasters are read in part. Other files are decoded whole, and the last few
+    are kept.
     """
     if not isinstance(image, Path):
         return _of_array(lambda: image, channel_axis)
-    kind = FORMATS.get(image.suffix.lower()) if image.is_file() else None
-    with explained(image, *UNREADABLE):
-        if kind == "npy" and image.stat().st_size > _SMALL_FILE:
+    from .large import LargeRaster  # it loads GDAL
+
+    if (raster := LargeRaster.of(image)) is not None:
+
+        def read_window(place: tuple[slice, slice]) -> Scene:
+            with raster.reader() as read_place:  # thousands of files cannot all stay open
+                return read_place(place)
+
+        return windows_of(raster.shape, read_window)
+    is_npy = image.is_file() and FORMATS.get(image.suffix.lower()) == "npy"
+    if is_npy and image.stat().st_size > _SMALL_FILE:
+        with explained(image, *UNREADABLE):
             return _of_array(partial(np.load, image, "r", allow_pickle=False), channel_axis)
-        if kind == "tiff" and image.stat().st_size:
-            with gdal.open_local(image.absolute()) as dataset:
-                is_one_page = dataset.driver == "GTiff" and not dataset.subdatasets
-                shape = dataset.shape
-            if is_one_page and shape[0] * shape[1] > _SMALL_FILE:
-                corner = _read_tiff(image, 0, slice(0, 1), slice(0, 1))
-                return Windowed((1, *shape, corner.shape[-1]), partial(_read_tiff, image))
     return _of_array(lambda: _read_whole(image, _version(image)), channel_axis)
 
 
-def _of_array(load: Callable[[], Any], channel_axis: int | None) -> Windowed:
-    def frames(image: Any) -> np.ndarray:
-        axis = Layout.of(image, channel_axis).channel_axis
-        pixels = np.asanyarray(image)
-        pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
-        return pixels.reshape(-1, *(1, 1, *pixels.shape)[-3:])
+def windows_of(shape: tuple[int, int], read_place: Callable[[Any], Scene]) -> Windowed:
+    """Open a raster of these rows and columns, given the function that reads a window."""
 
     def read_window(frame: int, rows: slice, columns: slice) -> Scene:
-        image = load()
-        scale = image.scale if isinstance(image, Scene) else None
-        return Scene(as_image(frames(image)[frame, rows, columns]), channel_axis=-1, scale=scale)
+        scene = read_place((rows, columns))
+        return Scene(np.atleast_3d(scene.pixels), channel_axis=-1, scale=scene.scale)
 
-    return Windowed(frames(load()).shape, read_window)
+    return Windowed((1, *shape, read_window(0, slice(0, 1), slice(0, 1)).shape[-1]), read_window)
 
 
-def _read_tiff(path: Path, frame: int, rows: slice, columns: slice) -> Scene:
-    with explained(path, *UNREADABLE), gdal.open_local(path.absolute()) as dataset:
-        scene = gdal.read_page(dataset, Window.from_slices(rows, columns))
-    return Scene(np.atleast_3d(scene.pixels), channel_axis=-1, scale=scene.scale)
+def _of_array(load: Callable[[], Any], channel_axis: int | None) -> Windowed:
+    def frames(image: Any) -> Any:
+        axis = Layout.of(image, channel_axis).channel_axis
+        pixels = image.data if hasattr(image, "coords") else image
+        pixels = pixels if is_lazy(pixels) else np.asanyarray(pixels)
+        pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
+        return pixels[(None,) * (4 - pixels.ndim)]
+
+    def read_window(frame: int, rows: slice, columns: slice) -> Scene:
+        pixels = frames(image := load())
+        window = pixels[*np.unravel_index(frame, pixels.shape[:-3]), rows, columns]
+        window = as_image(window.compute() if is_lazy(window) else window)
+        return Scene(
+            window, channel_axis=-1, scale=image.scale if isinstance(image, Scene) else None
+        )
+
+    shape = frames(load()).shape
+    return Windowed((math.prod(shape[:-3]), *shape[-3:]), read_window)
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lure_toolkit.networks.muon import Muon
+
 _WARM_UP = 30
 _DECAY_FROM = 200
 _AVERAGED_SHARE = 1 / 9  # of the steps so far
@@ -29,13 +31,10 @@ class Optimiser:
         self._weights = [weights for weights in module.parameters() if weights.requires_grad]
         if not self._weights:
             raise ValueError(f"{type(module).__name__} has no weights to train.")
-        self._hidden = [weights for weights in self._weights if not plain and _is_hidden(weights)]
-        self._matrices = [_as_matrix(weights.detach()) for weights in self._hidden]
+        hidden = [weights for weights in self._weights if not plain and _is_hidden(weights)]
         others = [weights for weights in self._weights if plain or not _is_hidden(weights)]
         self._parts: list[torch.optim.Optimizer] = [torch.optim.Adam([{"params": others}], lr)]
-        if self._matrices:
-            options: dict[str, Any] = {"weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
-            self._parts.append(torch.optim.Muon(self._matrices, lr, momentum=0.9, **options))
+        self._parts += [Muon(hidden, lr)] if hidden else []
 
     def backward(self, loss: Tensor) -> Tensor:
         """Find the gradient, and return its norm."""
@@ -46,8 +45,6 @@ class Optimiser:
     @torch.no_grad()
     def step(self, number: int) -> None:
         """Take the step of this number, counted from 1."""
-        for matrix, weights in zip(self._matrices, self._hidden, strict=True):
-            matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)
         factor = 1 if self._plain else min(number / _WARM_UP, 1, (_DECAY_FROM / number) ** 0.5)
         for part in self._parts:
             part.param_groups[0]["lr"] = self._lr * factor
@@ -72,11 +69,6 @@ class Optimiser:
 
 def _is_hidden(weights: Tensor) -> bool:
     return weights.ndim == 4 and min(weights.shape[:2]) >= _LEAST_FEATURES
-
-
-def _as_matrix(weights: Tensor) -> Tensor:
-    """Return a matrix, which for weights in channels-last order shares their memory."""
-    return weights.permute(0, 2, 3, 1).flatten(1)
 
 
 def _tensors(module: nn.Module) -> list[Tensor]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from lure_toolkit.arrays import Array, Layout, as_image, as_images
+from lure_toolkit.files import stand_in
 from lure_toolkit.noise.correlation import lag_one
 from lure_toolkit.noise.diagnosis import (
     LONG_CORRELATION,
@@ -81,7 +82,8 @@ def estimate_noise(
     Parameters
     ----------
     noisy : array_like or list
-        One image, or several with the same noise. NaN or a mask means no data.
+        One image, or several with the same noise. NaN or a mask means no data. Of a large one, or
+        a Dask array, only windows are read.
     scale : {"intensity", "amplitude", "db", "display"}, optional
         What the values stand for. For dB the model is that of the intensity, and for complex
         values that of the magnitude. "display" is log-compressed, so its noise is additive.
@@ -101,6 +103,8 @@ def estimate_noise(
         With mean 1, and the standard error of its level. Its ``doubts`` say where the data do not
         follow it.
     """
+    if region is None and not stack:
+        noisy = [stand_in(image, channel_axis) for image in as_images(noisy)]
     images, scale = _linear_planes(noisy, scale, channel_axis, region)
     if stack:
         images = _as_layers(images)

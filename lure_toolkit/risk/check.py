@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from lure_toolkit.arrays import Array, as_image
 from lure_toolkit.denoisers.function import as_denoiser
@@ -101,5 +100,7 @@ def check_unbiased(
     estimates, stderrs, true_errors, chances = np.transpose(rows)
     # The estimate for f = X has a mean of zero and shares much of the spread, so regress it out.
     excess = (estimates - true_errors) / true_errors.mean()
+    from scipy import stats  # slow to load
+
     line = stats.linregress(chances, excess)
     return BiasCheck(estimates, stderrs, true_errors, line.intercept, line.intercept_stderr)

@@ -6,10 +6,11 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lure_toolkit.arrays import as_images
+from lure_toolkit.arrays import as_images, is_lazy
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError, Function, as_denoiser
 from lure_toolkit.denoisers.registry import builtin_name
+from lure_toolkit.files import stand_in
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale, scale_remarks
 from lure_toolkit.progress import progress_bar
@@ -113,8 +114,13 @@ class Tuner:
         rng: Seed = 0,
     ) -> None:
         check_counts(workers=workers)
+        keeps_whole = denoiser.sees_whole_image or not isinstance(weights, str | None)
+        self._scored = [
+            image if keeps_whole and not is_lazy(image) else stand_in(image, channel_axis)
+            for image in as_images(noisy)
+        ]
         self._base, self._observations, self._weighting = prepare(
-            denoiser, noisy, noise, weights, scale, channel_axis
+            denoiser, self._scored, noise, weights, scale, channel_axis
         )
         self._noisy, self._method, self._weights = noisy, method, weights
         self._channel_axis, self._workers = channel_axis, workers
@@ -126,7 +132,7 @@ class Tuner:
         # The tuned denoiser keeps a declared scale, and recognises any other anew in each image.
         self.best = denoiser.replace(noise=self._base.noise, scale=scale)
         self.pixels = scored_pixels(self._observations)
-        self.remarks = scale_remarks(as_images(noisy)[0], self.best.scale, self.best.noise)
+        self.remarks = scale_remarks(self._scored[0], self.best.scale, self.best.noise)
         self.remarks += self.best.noise.doubts
 
     def search(
@@ -156,7 +162,7 @@ class Tuner:
         self._estimators = make_estimators(
             self._sample, base.noise, self._method, self._rng, self._workers, **options
         )
-        with progress_bar(f"Tuning {base.name}", budget, progress) as advance:
+        with progress_bar(f"Tuning {base.name}", budget, progress, may_end_early=True) as advance:
 
             def objective(params: dict[str, Any]) -> float:
                 self._trials.append(trial := self._try(params))
@@ -204,8 +210,10 @@ class Tuner:
         risk = summarise(observations, scores, best.noise, self._method, self._weighting)
         images = [
             best.as_output(score.output, image, observation.layout)
-            for image, observation, score in zip(
-                as_images(self._noisy), observations, scores, strict=True
+            if image is scored
+            else best.settled_on(scored)(image, channel_axis=self._channel_axis)
+            for image, scored, observation, score in zip(
+                as_images(self._noisy), self._scored, observations, scores, strict=True
             )
         ]
         image, evaluations = self._one_or_all(images), self._evaluations + risk.evaluations

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lure_toolkit.arrays import Layout, as_image, as_images, like
+from lure_toolkit.arrays import Layout, as_image, as_images, is_lazy, like, output_type
+from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import Function, as_denoiser
+from lure_toolkit.files import stand_in
 from lure_toolkit.missing import find_blank
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale
@@ -47,7 +49,8 @@ def denoise(
     Returns
     -------
     ndarray or list
-        In the shape and units of `noisy`. A masked array or an xarray DataArray stays one.
+        In the shape and units of `noisy`. A masked array or an xarray DataArray stays one. A
+        Dask array is tuned for at once, on windows, and gives a lazy result.
 
     Warns
     -----
@@ -63,19 +66,43 @@ def denoise(
     True
     """
     images = as_images(noisy)
-    if all(is_noise_free(image, channel_axis) for image in images):
-        outputs = [like(image, magnitude(image)) for image in images]
-    else:
-        tuner = Tuner(
-            as_denoiser(denoiser), images, noise=noise, method=method, weights=weights,
-            scale=scale, channel_axis=channel_axis, rng=rng,
-        )  # fmt: skip
-        for remark in tuner.remarks:
-            warnings.warn(remark, stacklevel=2)
-        if tuner.pixels >= _FEWEST_PIXELS_TO_TUNE:
-            tuner.search({} if isinstance(tuner.best, Function) else None, None, progress)
-        outputs = [tuner.best(image, channel_axis=channel_axis) for image in images]
+    has_map = not isinstance(weights, str | None)
+    samples = images if has_map else [stand_in(image, channel_axis) for image in images]
+    tuned = tuned_for(
+        samples, denoiser=denoiser, noise=noise, method=method, weights=weights, scale=scale,
+        channel_axis=channel_axis, progress=progress, rng=rng,
+    )  # fmt: skip
+    outputs = [
+        _unchanged(image)
+        if tuned is None
+        else tuned.settled_on(sample)(image, channel_axis=channel_axis)
+        for image, sample in zip(images, samples, strict=True)
+    ]
     return outputs if isinstance(noisy, list | tuple) else outputs[0]
+
+
+def tuned_for(
+    images: list[Any],
+    *,
+    denoiser: Callable[..., Any] | str = "bm3d",
+    progress: bool | None = None,
+    **options: Any,
+) -> Denoiser | None:
+    """Return the denoiser that `denoise` applies, or None if the images have no noise."""
+    if all(is_noise_free(image, options.get("channel_axis")) for image in images):
+        return None
+    tuner = Tuner(as_denoiser(denoiser), images, **options)
+    for remark in tuner.remarks:
+        warnings.warn(remark, stacklevel=3)
+    if tuner.pixels >= _FEWEST_PIXELS_TO_TUNE:
+        tuner.search({} if isinstance(tuner.best, Function) else None, None, progress)
+    return tuner.best
+
+
+def _unchanged(image: Any) -> Any:
+    if is_lazy(image):
+        return (abs(image) if image.dtype.kind == "c" else image).astype(output_type(image.dtype))
+    return like(image, magnitude(image))
 
 
 def is_noise_free(image: Any, channel_axis: int | None = None) -> bool:

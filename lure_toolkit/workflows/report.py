@@ -79,6 +79,7 @@ def write_report(
         summary=describe_result(result),
         notes=result.notes,
         planes=len(stacks[0]),
+        whole=getattr(noisy, "whole", None),
         in_db=in_db,
         removed=removed,
         overview=pair(np.s_[::stride, ::stride]),

@@ -3,6 +3,10 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
+from lure_toolkit import files
+from lure_toolkit.files import Scene
 from lure_toolkit.noise import Gamma, Gaussian, Lognormal, Nakagami, NoiseModel, estimate_noise
 from lure_toolkit.noise.scale import Scale, shared_scale
 
@@ -16,6 +20,16 @@ def noise_of_level(sigma: float | None, looks: float | None, scale: Scale | None
     if scale == "display":
         raise ValueError("Display values have additive noise: state sigma, in grey levels.")
     return Nakagami(looks, mean=1) if scale == "amplitude" else Gamma(looks)
+
+
+def measure_noise(
+    scenes: list[Scene], region: tuple[slice, slice] | None, *, scale: Scale | None, **options: Any
+) -> NoiseModel:
+    """Call `estimate_noise`. Where a scene is a sample, the region is read from its file."""
+    if region is None or all(scene.whole is None for scene in scenes):
+        return estimate_noise(scenes, scale=scale, region=region, **options)
+    parts = [files.read_region(scene, region) for scene in scenes]
+    return estimate_noise(parts, scale=shared_scale(scenes, scale), region=np.s_[:, :], **options)
 
 
 def complete_noise(

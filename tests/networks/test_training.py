@@ -14,6 +14,7 @@ from lure_toolkit import networks
 from lure_toolkit.cli import run
 from lure_toolkit.metrics import psnr
 from lure_toolkit.networks import patches, sources
+from lure_toolkit.networks.muon import Muon
 
 NOISE = lt.Lognormal(0.3, mean=1)
 QUICK = {"noise": NOISE, "batch": 4, "patch": 24}
@@ -217,6 +218,19 @@ def test_two_processes_train_one_network(clean, noisy, tmp_path):
     alone = networks.train(small(), noisy, steps=40, device="cpu", **QUICK)(noisy)
     assert not np.allclose(first, alone, rtol=1e-3)
     assert psnr(clean, first) > psnr(clean, noisy) + 2
+
+
+def test_muon_against_torchs():
+    ours = torch.zeros(24, 16, 3, 3, requires_grad=True)
+    theirs = torch.zeros(24, 144, requires_grad=True)
+    options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    optimisers = Muon([ours], 0.1), torch.optim.Muon([theirs], 0.1, **options)
+    for seed in range(3):
+        theirs.grad = torch.randn(24, 144, generator=torch.manual_seed(seed))
+        ours.grad = theirs.grad.reshape(ours.shape).clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours.flatten(1) - theirs).norm() < 0.05 * theirs.norm()  # torch's rounds to bfloat16
 
 
 def test_a_recipe_is_checked():

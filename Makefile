@@ -2,7 +2,7 @@ PYTHON ?= python3
 # The version that the tests run on. The range of the extra may resolve to a far larger build.
 TORCH ?= 2.13.0
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/base
 	.venv/bin/lure demo --overwrite
@@ -14,6 +14,10 @@ lint: .venv/extras
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+docs: .venv/extras
+	.venv/bin/pip install --quiet --editable ".[docs]"
+	.venv/bin/sphinx-build --fail-on-warning --quiet docs build/docs
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv

@@ -45,6 +45,8 @@ from .tuning import Trial as Trial
 from .tuning import TuningResult as TuningResult
 from .tuning import load as load
 from .tuning import tune as tune
+from .workflows.comparison.compare import compare as compare
+from .workflows.comparison.result import Comparison as Comparison
 from .workflows.denoise import denoise as denoise
 from .workflows.report import write_report as write_report
 from .workflows.scenes import denoise_file as denoise_file

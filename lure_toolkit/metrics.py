@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from lure_toolkit.arrays import Layout, as_image
 
-_SSIM_WINDOW = 7
+SSIM_WINDOW = 7
 
 
 def psnr(clean: Any, estimate: Any, *, peak: float | None = None) -> float:
@@ -39,7 +39,7 @@ def ssim(
     for pair in zip(layout.split(reference), layout.split(values), strict=True):
         similarity = structural_similarity(*np.nan_to_num(pair), data_range=peak, full=True)[1]
         valid = ~np.isnan(pair).any(axis=0)
-        scores.append(similarity[ndimage.minimum_filter(valid, _SSIM_WINDOW, mode="constant")])
+        scores.append(similarity[ndimage.minimum_filter(valid, SSIM_WINDOW, mode="constant")])
     return float(np.concatenate(scores).mean())
 
 
@@ -73,5 +73,6 @@ def _pair(clean: Any, estimate: Any, peak: float | None) -> tuple[Any, Any, floa
     if reference.shape != values.shape:
         raise ValueError(f"The shapes differ: {reference.shape} and {values.shape}.")
     if peak is None:
-        peak = 255 if np.asarray(clean).dtype == np.uint8 else float(np.nanmax(reference))
+        stored = getattr(getattr(clean, "encoding", None), "dtype", np.asarray(clean).dtype)
+        peak = 255 if stored == np.uint8 else float(np.nanmax(reference))
     return reference, values, peak

@@ -1,15 +1,37 @@
-"""Figures from plain arrays. They need no screen; a notebook shows them, and ``savefig`` stores."""
+"""Figures from plain arrays. They need no screen: ``savefig`` stores one, and ``show`` opens it."""
 
+import io
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib import figure as figures
+from matplotlib.patches import Rectangle
 
 from lure_toolkit.arrays import Array
 
 _PANEL_INCHES = 3.6
+_MOST_ACROSS = 5
+_COLOURS = "gold", "deepskyblue", "red", "limegreen"
+
+
+class Figure(figures.Figure):
+    """A figure that pyplot hears of only when it is shown. A notebook draws it."""
+
+    def show(self, warn: bool = True) -> None:
+        """Open it in a window."""
+        from matplotlib import pyplot
+
+        canvas = pyplot.figure(figsize=tuple(self.get_size_inches())).canvas
+        canvas.figure = self
+        self.set_canvas(canvas)
+        pyplot.show()
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=120)
+        return picture.getvalue()
 
 
 def side_by_side(images: Mapping[str, Array], limits: tuple[float, float] | None = None) -> Figure:
@@ -21,12 +43,44 @@ def side_by_side(images: Mapping[str, Array], limits: tuple[float, float] | None
     for axes, (title, image) in zip(
         figure.subplots(1, len(images), squeeze=False)[0], images.items(), strict=True
     ):
-        axes.imshow(
-            image, "gray", vmin=low, vmax=high, aspect="equal" if min(image.shape) > 1 else "auto"
-        )
-        axes.set(facecolor="#a9c4dd", xticks=[], yticks=[])
-        axes.set_title(title, parse_math=False)
+        _show(axes, image, (low, high), title)
     return figure
+
+
+def with_zooms(
+    panels: Sequence[tuple[str, Array]],
+    zoom: tuple[slice, ...],
+    limits: tuple[float, float],
+    marks: Mapping[str, Any] | None = None,
+) -> Figure:
+    """Show titled images, each over a crop. The first has the crop and `marks` outlined."""
+    lines = math.ceil(len(panels) / _MOST_ACROSS)
+    across, first = math.ceil(len(panels) / lines), panels[0][1]
+    heights = [np.clip(a.shape[0] / a.shape[1], 0.3, 1.5) for a in (first, first[zoom])]
+    figure = Figure((2.9 * across, lines * (2.9 * sum(heights) + 0.3)), layout="constrained")
+    grid = figure.add_gridspec(2 * lines, across, height_ratios=heights * lines)
+    for index, (title, image) in enumerate(panels):
+        line, column = divmod(index, across)
+        _show(figure.add_subplot(grid[2 * line, column]), image, limits, title)
+        _show(figure.add_subplot(grid[2 * line + 1, column]), image[zoom], limits, "")
+    for colour, (label, box) in zip(
+        _COLOURS, {"crop": zoom, **(marks or {})}.items(), strict=False
+    ):
+        if isinstance(box, tuple):
+            (top, bottom, _), (left, right, _) = map(slice.indices, box, first.shape[:2])
+            corner, sides = (left - 0.5, top - 0.5), (right - left, bottom - top)
+            figure.axes[0].add_patch(
+                Rectangle(corner, *sides, fill=False, color=colour, label=label)
+            )
+    figure.legend(loc="outside lower left", ncols=len(_COLOURS), frameon=False)
+    return figure
+
+
+def _show(axes: Any, image: Array, limits: tuple[float, float], title: str) -> None:
+    aspect = "equal" if min(image.shape[:2]) > 1 else "auto"
+    axes.imshow(image, "gray", vmin=limits[0], vmax=limits[1], aspect=aspect)
+    axes.set(facecolor="#a9c4dd", xticks=[], yticks=[])
+    axes.set_title(title, parse_math=False)
 
 
 def tuning_curves(

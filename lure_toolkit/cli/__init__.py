@@ -6,11 +6,14 @@ import sys
 import typer
 
 from lure_toolkit import __version__
-from lure_toolkit.cli import denoise, other, train
+from lure_toolkit.cli import compare, denoise, other, train
 from lure_toolkit.cli.output import print_error
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (denoise.denoise, other.tune, train.train, other.noise, other.simulate, other.demo):
+for command in (
+    denoise.denoise, other.tune, compare.compare, train.train, other.noise, other.simulate,
+    other.demo,
+):  # fmt: skip
     app.command()(command)
 
 

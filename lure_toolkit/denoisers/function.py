@@ -1,7 +1,7 @@
 """A user's plain function as a `Denoiser`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,13 +38,19 @@ def name_of(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return the keywords of `function` that have a default, as far as it tells."""
+def keywords_of(function: Any) -> Mapping[str, inspect.Parameter]:
+    """Return the parameters of `function`, as far as it tells."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        return inspect.signature(function).parameters
     except (TypeError, ValueError):
         return {}
-    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return the keywords of `function` that have a default."""
+    return {
+        name: p.default for name, p in keywords_of(function).items() if p.default is not p.empty
+    }
 
 
 class Function(Denoiser):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lure_toolkit.risk import Risk
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from lure_toolkit.plots import Figure
 
 
 class Check(NamedTuple):
@@ -66,7 +66,7 @@ class Training:
 
     def plot(self) -> "Figure":
         """Plot the training loss and the held-out risk against the step."""
-        from matplotlib.figure import Figure
+        from lure_toolkit.plots import Figure
 
         figure = Figure((9, 3.2), layout="constrained")
         panels = figure.subplots(1, 2, sharex=True)

@@ -21,7 +21,7 @@ from lure_toolkit.tiling import round_up
 from lure_toolkit.tuning import Trial, TuningResult
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from lure_toolkit.plots import Figure
 
 
 class Network(Homomorphic):

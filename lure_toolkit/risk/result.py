@@ -87,19 +87,47 @@ def summarise(
 ) -> Risk:
     """Pool the pixels of all images into one `Risk`."""
     mse = mean_error(observations, scores)
+    chance = _by_chance(observations, [score.errors for score in scores], noise)
+    from_level = _from_level(observations, scores, noise)
+    stderr = math.hypot(chance, from_level, _SHIFT_BIAS * mse if method == "shift" else 0)
+    input_error = sum(np.nansum(o.weights * noise.input_error(o.planes)) for o in observations)
+    input_mse = float(input_error / scored_pixels(observations))
+    return Risk(mse, stderr, input_mse, max(s.evaluations for s in scores), method, weights)
+
+
+def difference(
+    observations: list[Observation], first: list[Score], second: list[Score], noise: NoiseModel
+) -> tuple[float, float]:
+    """Return how much one risk exceeds another by the same shifts, and the standard error."""
+    gaps = [a.errors - b.errors for a, b in zip(first, second, strict=True)]
+    levels = [_from_level(observations, scores, noise) for scores in (first, second)]
+    gap = mean_error(observations, first) - mean_error(observations, second)
+    return gap, math.hypot(_by_chance(observations, gaps, noise), levels[0] - levels[1])
+
+
+def _by_chance(observations: list[Observation], errors: list[Array], noise: NoiseModel) -> float:
+    """Return the standard error of the weighted mean of `errors`."""
+    weighted = [o.weights * values for o, values in zip(observations, errors, strict=True)]
     pixels = scored_pixels(observations)
-    variance = residual = input_error = 0.0
-    for observation, score in zip(observations, scores, strict=True):
-        planes, weight = observation.planes, observation.weights
-        variance += _variance_of_sum(weight * score.errors - mse * (weight > 0), noise.lags)
-        residual += np.nansum(weight * (score.output - planes / noise.mean) ** 2)
-        input_error += np.nansum(weight * noise.input_error(planes))
-    # The estimate is the residual plus a correction that is proportional to the noise's variance.
-    from_level = (mse - residual / pixels) * noise.variance_error
-    from_bias = _SHIFT_BIAS * mse if method == "shift" else 0
-    stderr = math.hypot(math.sqrt(variance) / pixels, from_level, from_bias)
-    evaluations = max(score.evaluations for score in scores)
-    return Risk(mse, stderr, float(input_error / pixels), evaluations, method, weights)
+    mean = sum(values.sum() for values in weighted) / pixels
+    variance = sum(
+        _variance_of_sum(values - mean * (o.weights > 0), noise.lags)
+        for o, values in zip(observations, weighted, strict=True)
+    )
+    return math.sqrt(variance) / pixels
+
+
+def _from_level(observations: list[Observation], scores: list[Score], noise: NoiseModel) -> float:
+    """Return how far a risk moves with one standard error of the noise's level.
+
+    The estimate is the residual plus a correction that is proportional to the noise's variance.
+    """
+    residual = sum(
+        np.nansum(o.weights * (score.output - o.planes / noise.mean) ** 2)
+        for o, score in zip(observations, scores, strict=True)
+    )
+    correction = mean_error(observations, scores) - residual / scored_pixels(observations)
+    return float(correction * noise.variance_error)
 
 
 def _variance_of_sum(deviations: Array, lags: Array) -> float:

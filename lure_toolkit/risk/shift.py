@@ -20,13 +20,18 @@ _LEAST = 30
 _MOST_PASSES = 10
 _MOST_RANKING_PASSES = 16
 _RANKING_SHIFTS = 2**16  # so many pixels shifted down tell candidates apart
+_MOST_THOROUGH_PASSES = 60
+_THOROUGH_SHIFTS = 2**17
 
 
-def plan_passes(noise: NoiseModel, pixels: int, *, ranking: bool = False) -> tuple[int, int]:
+def plan_passes(
+    noise: NoiseModel, pixels: int, *, ranking: bool = False, thorough: bool = False
+) -> tuple[int, int]:
     """Return the numbers of groups and of passes for this many scored pixels.
 
     More groups mean less bias, and more shifted pixels less spread. A large image has enough of
-    them in a few passes, and ranking candidates bears more bias than reporting a risk.
+    them in a few passes, and ranking candidates bears more bias than reporting a risk. Telling
+    close methods apart takes `thorough` passes.
     """
     power = noise.shift_power
     if ranking:
@@ -36,7 +41,9 @@ def plan_passes(noise: NoiseModel, pixels: int, *, ranking: bool = False) -> tup
     passes = min(math.ceil(3e6 / pixels), _MOST_PASSES)
     affordable = pixels * passes / 6000
     wanted = max(min(_UNBIASED * power, affordable), _LEAST * power, _MOST_PASSES)
-    return math.ceil(wanted), passes
+    groups = math.ceil(wanted)
+    more = min(math.ceil(groups * _THOROUGH_SHIFTS / pixels), groups, _MOST_THOROUGH_PASSES)
+    return groups, max(passes, more * thorough)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk import Risk
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from lure_toolkit.plots import Figure
 
 
 @runtime_checkable

@@ -96,8 +96,8 @@ def tune(
 class Tuner:
     """One search, in its two steps: `search` finds `best`, and `result` scores it in full.
 
-    The arguments are those of `tune`. `pixels` counts those that are scored, and `remarks` says
-    what was made of the input.
+    The arguments are those of `tune`. `pixels` counts those that are scored, `remarks` says what
+    was made of the input, and `notes` how the search went.
     """
 
     def __init__(
@@ -127,7 +127,7 @@ class Tuner:
         self._fitted: TuningResult | None = None
         self._rng = stream(rng, "tuning")
         self._trials: list[Trial] = []
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self._evaluations, self._least = 0, math.inf
         # The tuned denoiser keeps a declared scale, and recognises any other anew in each image.
         self.best = denoiser.replace(noise=self._base.noise, scale=scale)
@@ -175,10 +175,10 @@ class Tuner:
         if len(failures) == len(self._trials):
             raise DenoiserError(f"Every candidate failed. The first: {failures[0]}")
         self.best = self.best.replace(**found)
-        self._notes = space.bounds_reached(found)
+        self.notes = space.bounds_reached(found)
         if failures:
             share = f"{len(failures)} of {len(self._trials)}"
-            self._notes.append(f"{share} candidates failed. The first: {failures[0]}")
+            self.notes.append(f"{share} candidates failed. The first: {failures[0]}")
 
     def _try(self, params: dict[str, Any]) -> Trial:
         try:
@@ -217,7 +217,7 @@ class Tuner:
             )
         ]
         image, evaluations = self._one_or_all(images), self._evaluations + risk.evaluations
-        notes = (*self.remarks, *self._notes)
+        notes = (*self.remarks, *self.notes)
         return TuningResult(self.best, image, risk, tuple(self._trials), evaluations, notes)
 
     def _one_or_all(self, images: list[Any]) -> Any:

@@ -1,21 +1,17 @@
 """One HTML page by which a result can be judged without a clean image."""
 
-import base64
-import io
 import os
 from typing import Any
 
-import jinja2
 import numpy as np
-from matplotlib.figure import Figure
-from scipy import ndimage
 
 from lure_toolkit import plots
-from lure_toolkit.arrays import Array, Layout, as_image
+from lure_toolkit.arrays import Array
 from lure_toolkit.files import atomic_path
-from lure_toolkit.missing import find_blank
-from lure_toolkit.noise.scale import scale_of, to_linear
+from lure_toolkit.noise.scale import scale_of
 from lure_toolkit.tuning import TuningResult
+from lure_toolkit.workflows.display import Display
+from lure_toolkit.workflows.pages import embed, render
 from lure_toolkit.workflows.summary import describe_result
 
 _DETAIL = 160
@@ -44,21 +40,15 @@ def write_report(
         The heading, and the command that repeats the run.
     overwrite : bool
     """
-    layout, noise = Layout.of(noisy), result.noise
+    noise = result.noise
     scale = scale_of(noisy, result.denoiser.scale, noise)
-    stacks = [layout.split(as_image(image)) for image in (noisy, result.image)]
-    before, after = (to_linear(s[len(s) // 2], scale).astype(float) for s in stacks)
-    carries_noise = ~np.isnan(before) & ~find_blank(before[None])[0]
-    shown = [before, after]
-    if in_db := noise.multiplicative:
-        floor = np.nanmax(after) * 1e-6
-        shown = [np.where(v > 0, 10 * np.log10(np.maximum(v, floor)), np.nan) for v in shown]
-        carries_noise &= after > 0
-    limits = tuple(np.percentile(shown[1][carries_noise], [0.5, 99.8]))
-    stride = -(-max(before.shape) // _OVERVIEW)
-    detail, part = _window(carries_noise, _DETAIL), _window(carries_noise, _RESIDUAL)
+    display = Display(noisy, scale, in_db=noise.multiplicative)
+    before, after = display.linear(noisy), display.linear(result.image)
+    shown = display(noisy), display(result.image)
+    limits, stride = display.limits(shown[1]), -(-max(before.shape) // _OVERVIEW)
+    detail, part = display.centre(_DETAIL), display.centre(_RESIDUAL)
 
-    estimate = np.where(carries_noise, after, np.nan)[part]
+    estimate = np.where(display.carries_noise & ~np.isnan(shown[1]), after, np.nan)[part]
     remove = np.divide if noise.multiplicative else np.subtract
     residuals = {
         "this result": remove(before[part], estimate),
@@ -68,42 +58,31 @@ def write_report(
     samples = {name: values[~np.isnan(values)] for name, values in residuals.items()}
 
     def pair(window: tuple[slice, ...]) -> str:
-        return _embed(
+        return embed(
             plots.side_by_side({"Before": shown[0][window], "After": shown[1][window]}, limits)
         )
 
-    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
         title=title,
         command=command,
         summary=describe_result(result),
         notes=result.notes,
-        planes=len(stacks[0]),
+        planes=display.planes,
         whole=getattr(noisy, "whole", None),
-        in_db=in_db,
+        in_db=display.in_db,
         removed=removed,
         overview=pair(np.s_[::stride, ::stride]),
         detail=pair(detail) if max(before.shape) > 2 * _DETAIL else None,
-        residuals=_embed(
+        residuals=embed(
             plots.side_by_side({f"The {removed} under {k}": v for k, v in residuals.items()})
         ),
-        histogram=_embed(plots.histograms(samples, removed)),
+        histogram=embed(plots.histograms(samples, removed)),
         statistics={name: _statistics(values) for name, values in residuals.items()},
-        curve=_embed(result.plot()),
+        curve=embed(result.plot()),
     )
     with atomic_path(path, overwrite=overwrite) as temporary:
         temporary.write_text(page, encoding="utf-8")
-
-
-def _window(valid: Array, side: int) -> tuple[slice, ...]:
-    """Return a square around the centre of the valid pixels."""
-    centre = ndimage.center_of_mass(valid)
-    starts = (
-        int(np.clip(c - side / 2, 0, max(n - side, 0)))
-        for c, n in zip(centre, valid.shape, strict=True)
-    )
-    window = tuple(slice(start, start + side) for start in starts)
-    return window if valid[window].any() else np.s_[:, :]
 
 
 def _statistics(residual: Array) -> dict[str, float]:
@@ -119,9 +98,3 @@ def _statistics(residual: Array) -> dict[str, float]:
         "correlation down": correlation(centred[1:] * centred[:-1]),
         "correlation across": correlation(centred[:, 1:] * centred[:, :-1]),
     }
-
-
-def _embed(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

@@ -1,0 +1,107 @@
+"""``lure compare``."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from lure_toolkit.cli import options
+from lure_toolkit.cli.output import print_json
+from lure_toolkit.cli.parsing import parse_region
+
+if TYPE_CHECKING:
+    from lure_toolkit.denoisers.base import Denoiser
+
+_USUAL = "bm3d,invariant-wavelet,wavelet,total-variation,refined-lee,lee,frost"
+_BOX = "TOP:BOTTOM,LEFT:RIGHT"
+
+
+def compare(
+    inputs: options.Inputs,
+    clean: Annotated[str | None, Option(help="The same images without noise, for PSNR.")] = None,
+    output: Annotated[
+        list[Path] | None,
+        Option("--output", "-o", help="Save as .csv, .json, .md, .html or .png; may be repeated."),
+    ] = None,
+    denoiser: Annotated[
+        list[str] | None, Option(help=f"Names or module:function. The default is {_USUAL}.")
+    ] = None,
+    model: Annotated[list[Path] | None, Option(help="Add a trained network.")] = None,
+    param: Annotated[
+        list[str] | None,
+        Option(help="As in lure tune, for all that have it; lee.window=7 is for one denoiser."),
+    ] = None,
+    flat: Annotated[str | None, Option(metavar=_BOX, help="Where to read the looks.")] = None,
+    bright: Annotated[str | None, Option(metavar=_BOX, help="For the contrast ratio.")] = None,
+    dark: Annotated[str | None, Option(metavar=_BOX, help="For the contrast ratio.")] = None,
+    sigma: options.Sigma = None,
+    looks: options.Looks = None,
+    region: options.Region = None,
+    scale: options.Scale = None,
+    method: options.Method = "shift",
+    weights: options.Weights = "auto",
+    budget: options.Budget = None,
+    device: options.Device = "auto",
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Tune several denoisers alike, and rank them without a clean image."""
+    from lure_toolkit import files
+    from lure_toolkit.cli.job import Job
+    from lure_toolkit.workflows.comparison import compare, tables
+
+    def job(name: str | None, path: Path | None, settings: list[str]) -> Job:
+        return Job(
+            name, settings, sigma, looks, region, scale, method, weights, budget, seed,
+            quiet or as_json, device if path else "auto", None, path,
+        )  # fmt: skip
+
+    for path in output or []:
+        tables.check_suffix(path)
+        files.check_target(path, overwrite=overwrite)
+    names = [(name, None) for name in ",".join(denoiser or [_USUAL]).split(",")]
+    methods, unused = {}, set(param or [])
+    for name, source in [*names, *((None, path) for path in model or [])]:
+        label = str(source or name)
+        settings = _settings_of(job(name, source, []).denoiser, label, param or [])
+        unused -= set(settings)
+        last = job(name, source, [*settings.values()])
+        methods[label] = last.denoiser, last.space
+    if unused:
+        raise ValueError(f"None of the denoisers takes --param {min(unused)}.")
+
+    boxes = {"flat": flat, "bright": bright, "dark": dark}
+    regions: dict[str, Any] = {name: parse_region(box) for name, box in boxes.items() if box}
+    read = files.read if clean or regions else files.read_sample
+    scenes = [read(path) for path in files.find_inputs(inputs)]
+    cleans = None if clean is None else [read(path) for path in files.find_inputs([clean])]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
+        comparison = compare.compare(
+            methods, scenes, last.noise(scenes), cleans, budget=budget or compare.BUDGET,
+            method=method, weights=weights, scale=scale, progress=last.progress, rng=seed,
+            **regions,
+        )  # fmt: skip
+    for path in output or []:
+        comparison.save(path, overwrite=overwrite)
+    if as_json:
+        print_json(comparison.to_dict())
+    elif not quiet:
+        typer.echo(comparison)
+    if comparison.rows[0].error is not None:
+        raise ValueError(f"Every method failed. The first: {comparison.rows[0].error}")
+
+
+def _settings_of(denoiser: "Denoiser", label: str, settings: list[str]) -> dict[str, str]:
+    """Return the settings that are for this denoiser, each without the denoiser's name."""
+    from lure_toolkit.denoisers.function import keywords_of
+
+    known, found = {*denoiser.params, *keywords_of(getattr(denoiser, "function", None))}, {}
+    for setting in settings:
+        owner, _, name = setting.partition("=")[0].rpartition(".")
+        if owner in (label, label.rpartition(":")[2]) or (not owner and name in known):
+            found[setting] = setting.removeprefix(f"{owner}.")
+    return found

@@ -1,0 +1,1 @@
+"""Several denoisers tuned alike and ranked without a clean image."""

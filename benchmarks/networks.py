@@ -144,7 +144,7 @@ def single_look(data):
     for site in sites:
         paths = sorted(folder.glob(f"{site}_*.npy"))
         others = sorted(set(folder.glob("*.npy")) - set(paths))
-        network = networks.train(networks.Compact(), others, steps=2 * STEPS)
+        network = networks.train(networks.Compact(), others, steps=STEPS)
         gains = [
             [decibels(error(noisy) / error(denoise(noisy))) for denoise in (lt.denoise, network)]
             for noisy, error in with_other_dates(paths)

@@ -49,7 +49,7 @@ WORK = tempfile.TemporaryDirectory()
 
 @cache
 def images(part, sigma, resized=False):
-    """Return the paths of clean and of noisy images. `resized` is for Table 6: many small copies."""
+    """Return the paths of clean and of noisy images. `resized` gives many small copies."""
     folder = OPTIONS.afhq or OPTIONS.data / "clean" / "afhq"
     paths = sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
     paths = np.random.default_rng(0).permutation(paths)

@@ -85,7 +85,7 @@ def correlated(data):
     for name, looks, lag in itertools.product(("BM3D", "a user's log-TV"), (1, 4), (0.3, 0.6)):
         denoiser, space = METHODS[name]
         noise, losses = lt.Gamma(looks, correlation=bell_lags(lag)), []
-        for seed, clean in enumerate(test_crops(data)[::2]):
+        for seed, clean in enumerate(test_crops(data)[::3]):
             noisy = noise.corrupt(clean, seed)
             result = lt.tune(denoiser, noisy, space)
             informed, domains = result.denoiser.replace(noise=noise), space or denoiser.space

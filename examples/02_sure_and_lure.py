@@ -8,8 +8,8 @@ the middle one from the derivative of f. For lognormal noise, LURE gets it by ca
 on Y·exp(−σ²).
 
 Here f pulls each value towards 10, by a strength that we would like to choose. On one draw of the
-noise the estimate is off, mostly by a constant, which does not move its minimum. Over many draws
-it is exactly right.
+noise the estimate is a little off, but its minimum stays near the true one. Over many draws it is
+exactly right.
 """
 
 import matplotlib.pyplot as plt

@@ -4,8 +4,8 @@ How correlated speckle fools an estimate
 
 Real speckle is blurred by the instrument, so neighbours share their noise. An estimate that takes
 pixels for independent judges a filter by how well the neighbours predict each pixel, and here they
-predict its noise too. Keeping the noise then looks like keeping detail, and the tuner hardly
-smooths at all.
+predict its noise too. Keeping the noise then looks like keeping detail, so too little is
+smoothed, and the estimate even falls below zero.
 
 The remedy is to shift each pixel's neighbours with it, as far as they are correlated.
 `estimate_noise` measures the correlation, and `tune` uses it unless it is told otherwise.
@@ -34,6 +34,6 @@ for picture, (name, noise) in zip(pictures, models.items(), strict=True):
     picture.imshow(chosen, "gray", vmin=0, vmax=255)
     picture.set(title=f"{name}: {lt.metrics.psnr(clean, chosen):.1f} dB", xticks=[], yticks=[])
     curve.plot(widths, risks, "o", label=name)
-curve.set(xscale="log", xlabel="width of the blur", ylabel="MSE")
+curve.set(xlabel="width of the blur", ylabel="MSE")
 curve.legend()
 plt.show()

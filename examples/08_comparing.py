@@ -9,7 +9,7 @@ their estimated error, which counts lost detail too.
 A method is clearly behind only if its gap is well beyond the error bar. The ranking trusts the
 noise model, so read the notes under the table: a scanner's own processing bends the noise.
 
-The scan ships with pydicom. For a file of your own: ``python 08_comparing.py FILE``.
+The heart scan ships with pydicom. For a file of your own: ``python 08_comparing.py FILE``.
 """
 
 import sys
@@ -19,12 +19,13 @@ from pydicom import examples
 import lure_toolkit as lt
 
 if sys.argv[1:]:
-    noisy = lt.read(sys.argv[1])
+    noisy, scale = lt.read(sys.argv[1]), None
 else:
-    scan = lt.read(examples.get_path("palette_color"))
-    noisy = scan.with_pixels(scan.pixels[70:290, 330:600])
+    loop = lt.read(examples.get_path("ybr_color"))
+    noisy, scale = loop.pixels[0, 30:220, 60:280, 0], loop.scale
 
-comparison = lt.compare([lt.Lee(), lt.Median(), lt.Wavelet(), lt.SRAD()], noisy, budget=8)
+methods = [lt.Lee(), lt.Boxcar(), lt.Wavelet(), lt.SRAD()]
+comparison = lt.compare(methods, noisy, scale=scale, budget=12)
 print(comparison)
 
 comparison.plot().show()

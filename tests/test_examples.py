@@ -37,7 +37,8 @@ def test_the_readme(capsys):
 def test_links_in_the_manual_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for name, section in re.findall(r"\]\(([^#:)]+)#?([^:)]*)\)", page.read_text()):
-            assert (target := page.parent / name).exists(), f"{page.name}: {name}"
+            target = page.parent / name
+            assert target.exists(), f"{page.name}: {name}"
             if section:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 assert section in [text.replace(" ", "-") for text in headings], page.name

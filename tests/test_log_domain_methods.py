@@ -40,6 +40,13 @@ def test_bayes_shrink(noisy):
     np.testing.assert_allclose(lt.BayesShrink(**HAAR)(noisy), shrunk(noisy, rule))
 
 
+def test_a_target_in_texture_is_not_brightened():
+    noise = lt.Lognormal(0.5, mean=1)
+    noisy = lt.Lognormal(0.8).corrupt(np.ones((96, 96)), 0)
+    noisy[48, 48] = 500
+    assert lt.BM3D(noise=noise)(noisy)[48, 48] == pytest.approx(500)
+
+
 def test_neigh_shrink(noisy):
     def rule(band, level):
         energy = ndimage.generic_filter(band**2, np.sum, 3)

@@ -76,7 +76,7 @@ class Homomorphic(Denoiser):
             additive = dark_tail.shorten_tail(additive, self.noise)
         denoised = self._filter_additive_planes(additive, layout)
         denoised = self.noise.from_additive(namespace(planes).asarray(denoised, dtype=planes.dtype))
-        return self._with_local_mean(self._with_targets(denoised, planes), planes)
+        return self._finished(denoised, planes)
 
     def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
         return np.stack([self.filter_additive(plane) for plane in planes])
@@ -84,7 +84,14 @@ class Homomorphic(Denoiser):
     def _with_targets(self, denoised: Array, noisy: Array, centres: Array | None = None) -> Array:
         if not self._keeps_targets:
             return denoised
-        return targets.restore_targets(denoised, noisy, self.noise, centres)
+        return targets.target_restorer(denoised, noisy, self.noise, centres)(denoised)
+
+    def _finished(self, denoised: Array, noisy: Array) -> Array:
+        if not (self._keeps_targets and self._restores_mean):
+            return self._with_local_mean(self._with_targets(denoised, noisy), noisy)
+        # Targets count in the local mean, but its gain is not for them.
+        restore = targets.target_restorer(denoised, noisy, self.noise)
+        return restore(self._with_local_mean(restore(denoised), noisy))
 
     def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:
         if not self._restores_mean:

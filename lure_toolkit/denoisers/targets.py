@@ -1,5 +1,7 @@
 """Bright point targets, which carry no speckle and which a shrinkage of logarithms would dim."""
 
+from collections.abc import Callable
+
 from lure_toolkit.backends import AnyArray, beside, namespace
 from lure_toolkit.local_means import box_mean, window_counts
 from lure_toolkit.noise import NoiseModel
@@ -17,10 +19,12 @@ def speckle_limits(noise: NoiseModel) -> list[float]:
     return [noise.quantile(1 - odds) for odds in _ODDS]
 
 
-def restore_targets(
+def target_restorer(
     denoised: AnyArray, noisy: AnyArray, noise: NoiseModel, centres: AnyArray | None = None
-) -> AnyArray:
-    """Put back, in place, the pixels that are too bright for the result or for their surroundings.
+) -> Callable[[AnyArray], AnyArray]:
+    """Find the pixels that are too bright for the result or for their surroundings.
+
+    The function that is returned puts them back into an image, in place.
 
     The second test finds the targets of which the result has kept too much for the first. With
     `centres`, each pixel is judged as if it alone had that value.
@@ -40,5 +44,9 @@ def restore_targets(
             for background, (low, high) in ((denoised, limits), (surroundings, contrasts))
         )
     )
-    denoised[bright] += share * (centres[bright] / noise.mean - denoised[bright])
-    return denoised
+
+    def restore(image: AnyArray) -> AnyArray:
+        image[bright] += share * (centres[bright] / noise.mean - image[bright])
+        return image
+
+    return restore

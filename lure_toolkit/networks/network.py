@@ -103,7 +103,7 @@ class Network(Homomorphic):
 
     def _filter_planes(self, planes: AnyArray, layout: Layout) -> AnyArray:
         denoised: AnyArray = self._runner.run(self.module, planes, layout)
-        return self._with_local_mean(self._with_targets(denoised, planes), planes)
+        return self._finished(denoised, planes)
 
     @property
     def is_trainable(self) -> bool:

@@ -98,6 +98,8 @@ def compare(
             scored.append(bench.run(name, denoiser, space, budget, progress))
         except Exception as error:
             failed.append(Row(_unique(name, taken), error=str(error) or type(error).__name__))
+    if any(row.risk and not row.risk.fits for row, _ in scored):
+        bench.notes.append("An MSE is negative: the noise model does not fit, so doubt the order.")
     rows, notes = (*bench.ranked(scored), *failed), tuple(bench.notes)
     for note in notes:
         warnings.warn(note, stacklevel=2)

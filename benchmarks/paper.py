@@ -53,12 +53,12 @@ def images(part, sigma, resized=False):
     folder = OPTIONS.afhq or OPTIONS.data / "clean" / "afhq"
     paths = sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
     paths = np.random.default_rng(0).permutation(paths)
-    tests = max(len(paths) * 1500 // 16130, 9)
+    tests = max(len(paths) * 1500 // 16130, 6)
     clean, noisy, rng = [], [], np.random.default_rng([round(100 * sigma), part == "test"])
     for path in paths[:tests] if part == "test" else paths[tests:]:
         picture = Image.open(path).convert("RGB")
         picture = picture.resize((128, 128)) if resized else picture
-        picture = picture if resized or OPTIONS.full else picture.crop((128, 128, 384, 384))
+        picture = picture if resized or OPTIONS.full else picture.crop((160, 160, 352, 352))
         pixels = np.maximum(np.asarray(picture), 1)
         np.save(name := Path(WORK.name, f"{path.stem}-{resized}.npy"), pixels)
         for copy in range(27 if resized and part == "train" else 1):
@@ -75,13 +75,19 @@ def trained(recipe, sigma, network=None, resized=False):
     module = networks.architectures.build(name, **own | ({} if OPTIONS.full else NARROW[name]))
     options = {"patch": 128 if resized else 512, "batch": 4 if "drunet" in name else 8}
     if not OPTIONS.full:
-        options = {"patch": 32, "batch": 8, "lr": SHORT_RATE / (4 if recipe == "paper" else 1)}
+        # Less than one pass over the pixels cannot overfit.
+        options = {
+            "patch": 32,
+            "batch": 8,
+            "held_out": 0,
+            "lr": SHORT_RATE / (4 if recipe == "paper" else 1),
+        }
         options |= SHORT_PAPER if recipe == "paper" else {}
     clean, noisy = images("train", sigma, resized)
     return networks.train(
         module, noisy, noise=noise, clean=clean if plan.loss(noise).needs_clean else None,
         recipe=recipe, steps=OPTIONS.steps or (100_000 if OPTIONS.full else 300),
-        held_out=plan.held_out and 0.03, device=OPTIONS.device, **options,
+        device=OPTIONS.device, **options,
     )  # fmt: skip
 
 
@@ -96,7 +102,7 @@ def table(title, cases):
     for label, sigma, denoise, *which in cases:
         paths = [*zip(*images(which[0] if which else "test", sigma, *which[1:]), strict=True)]
         scores = []
-        for clean, noisy in (map(np.load, pair) for pair in paths[: None if OPTIONS.full else 9]):
+        for clean, noisy in (map(np.load, pair) for pair in paths[: None if OPTIONS.full else 6]):
             image = denoise(noisy)
             rescaled = (255 * image / top for top in (noisy.max(), image.max()))
             psnrs = [lt.metrics.psnr(clean, x) for x in (image, *rescaled)]
@@ -137,10 +143,11 @@ def noise_level():
 
 
 def real_radar(number, path, methods):
-    """Each method gets the noise model that the image shows, and is tuned if it can be."""
+    """Each method gets the lognormal noise that the image shows, and is tuned if it can be."""
     scene = lt.read(path)
     grey = scene.pixels[..., 0] if scene.channel_axis else scene.pixels
-    comparison = lt.compare(methods, grey, budget=12)
+    noise = lt.estimate_noise(grey, family="lognormal")
+    comparison = lt.compare(methods, grey, noise, budget=8)
     comparison.plot().savefig(OPTIONS.figures / f"figure-{number}.png")
     print(f"\n## Figure {number}: {path.parent.name}\n")
     header("method", "contrast ratio", "ENL")

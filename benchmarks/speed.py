@@ -93,6 +93,7 @@ def blur(image, down, across=None, share=0.0):
 def own_function(data):
     """The peer gets the coarsest grid that comes within 0.02 dB of us, or else its best one."""
     width, (clean, noisy) = lt.Range(0.1, 10.0), scene(data, 512)
+    lt.estimate_noise(noisy)  # loads the kernels
     spaces = {
         "blur, 1": (blur, {"down": width}),
         "log-TV, 1": (log_tv, {"weight": lt.Range(0.01, 5.0)}),

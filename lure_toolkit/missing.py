@@ -53,6 +53,9 @@ def _blank_regions(plane: Array) -> Array:
     wide_rows = np.zeros(columns, np.int64)
     zeros_above = np.zeros(columns, np.int64)
     for i in range(rows):
+        if width > 2 and not _has_zero_or_run(plane[i]):  # as in nearly every noisy row
+            wide_rows[:], zeros_above[:] = 0, 0
+            continue
         run = 0
         for j in range(columns):
             value = plane[i, j]
@@ -65,6 +68,15 @@ def _blank_regions(plane: Array) -> Array:
             if (is_block or is_zero_run) and not blank[i, j]:
                 _flood(plane, blank, i, j)
     return blank
+
+
+@kernel
+def _has_zero_or_run(row: Array) -> bool:
+    first, second, third = row[:-2], row[1:-1], row[2:]
+    count = (row[-2] == 0) + (row[-1] == 0)
+    for j in range(len(first)):
+        count += (first[j] == 0) | ((first[j] == second[j]) & (first[j] == third[j]))
+    return count > 0
 
 
 @kernel

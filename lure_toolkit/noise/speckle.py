@@ -97,13 +97,13 @@ class Speckle(NoiseModel):
         return 1 / (1 + self.relative_covariance)
 
     def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
-        lowered = noisy * namespace(noisy).exp(spread_over(down, np.log(self._mean_factors)))
+        lowered = _scaled(noisy, down, self._mean_factors)
         lowered[down] *= own
         return lowered
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
-        raised = noisy * namespace(noisy).exp(spread_over(up, np.log(2 - self._mean_factors)))
+        raised = _scaled(noisy, up, 2 - self._mean_factors)
         return self._lower(raised, beside(self._draw_factors(down, rng), noisy), down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
@@ -143,3 +143,10 @@ class Speckle(NoiseModel):
     def quantile(self, probability: float, clean: Any = 1.0) -> Any:
         """Return X times a quantile of N."""
         return clean * (self.mean * self._relative_quantile(probability))
+
+
+def _scaled(noisy: Array, marked: Array, factors: Array) -> Array:
+    """Multiply each marked pixel, and its neighbours, by the factors for their lags."""
+    if factors.size == 1:
+        return namespace(noisy).where(marked, noisy * factors.item(), noisy)
+    return noisy * namespace(noisy).exp(spread_over(marked, np.log(factors)))

@@ -92,9 +92,11 @@ def sum_changes(
         output, labels = beside(output, shifted_output), beside(labels, shifted_output)
         change = shifted_output - output
         is_down, is_up = group_masks(labels, groups, index)
-        down, up = down + change * is_down, up + change * is_up
-        change = change * ~(is_down | is_up)
-        neither, neither_square = neither + change, neither_square + change**2
+        down += change * is_down
+        up += change * is_up
+        change *= ~(is_down | is_up)
+        neither += change
+        neither_square += change**2
     return [neither, down, up, neither_square]
 
 

@@ -4,7 +4,6 @@ Every network trains on one fixed noisy copy of Train400 and is tested on Set12.
 time of one thread, so that they do not depend on what else the machine is doing.
 """
 
-import os
 import time
 from functools import cache, partial
 
@@ -15,9 +14,9 @@ from common import decibels, grey_images, header, main, mse, row, with_other_dat
 import lure_toolkit as lt
 from lure_toolkit import networks
 
-SIGMAS = [float(sigma) for sigma in os.environ.get("SIGMAS", "0.3 0.6").split()]
-STEPS = 500
-LONG_STEPS = {0.3: 7000, 0.6: 4500}  # about half an hour each on one core
+SIGMAS = 0.3, 0.6
+STEPS = 400
+LONG_STEPS = 7000
 
 
 class Recorrupted(networks.Loss):
@@ -85,36 +84,31 @@ def step_seconds(data, network, steps, recipe="lure", loss=None, **options):
     return float(np.median(np.diff(starts)[1:]))
 
 
-def long_runs(data):
+def long_run(data, sigma):
     header("σ", "method", "steps", "minutes", "Set12, dB")
-    for sigma in SIGMAS:
-        bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
-        row(sigma, "BM3D", "", "", f"{set12(data, sigma, bm3d):.2f}")
-        for recipe in ("lure", "supervised"):
-            options = {
-                "recipe": recipe,
-                "supervised": recipe == "supervised",
-                "steps": LONG_STEPS[sigma],
-            }
-            network, cost = fit(data, sigma, networks.Compact(), **options)
-            psnr = set12(data, sigma, network)
-            row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", f"{psnr:.2f}")
+    bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
+    row(sigma, "BM3D", "", "", f"{set12(data, sigma, bm3d):.2f}")
+    for recipe in ("lure", "supervised"):
+        options = {"recipe": recipe, "supervised": recipe == "supervised", "steps": LONG_STEPS}
+        network, cost = fit(data, sigma, networks.Compact(), **options)
+        psnr = set12(data, sigma, network)
+        row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", f"{psnr:.2f}")
 
 
 def losses(data):
-    """The paper's loss keeps our choice of weights on held-out pixels, which only helps it."""
+    """No pixels are held out: these runs do not see each pixel even once."""
     header("σ", "loss", "steps", "seconds", "Set12, dB")
     for sigma in SIGMAS:
 
         def run(name, wrap=None, steps=STEPS, sigma=sigma, **options):
-            network, cost = fit(data, sigma, networks.Compact(), steps=steps, **options)
+            network, cost = fit(data, sigma, networks.Compact(), steps=steps, held_out=0, **options)
             psnr = set12(data, sigma, wrap(network) if wrap else network)
             row(sigma, name, network.training.steps, f"{cost:.0f}", f"{psnr:.2f}")
             return cost
 
         run("supervised", recipe="supervised", supervised=True)
         budget = run("shift")
-        for squared, lr in ((True, 4e-3), (True, 1e-3), (False, 1e-3)):
+        for squared, lr in ((True, 1e-3), (True, 2e-4), (False, 1e-3)):
             loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
             run(f"taylor{', squared' * squared}, lr {lr}", loss=loss, lr=lr, precision="float32")
         for alpha in (0.5, 1.0):
@@ -130,10 +124,20 @@ def losses(data):
 
 
 def step_cost(data):
-    header("network", "our step, s", "the paper's, s", "speed")
-    for kind, steps in ((networks.Compact, 10), (networks.UNet, 2)):
-        ours, paper = (step_seconds(data, kind(), steps, recipe) for recipe in ("lure", "paper"))
-        row(kind.__name__, f"{ours:.3f}", f"{paper:.3f}", f"{paper / ours:.1f}×")
+    header("our step, s", "the paper's, s", "speed")
+    ours, paper = (step_seconds(data, networks.Compact(), 10, name) for name in ("lure", "paper"))
+    row(f"{ours:.3f}", f"{paper:.3f}", f"{paper / ours:.1f}×")
+
+
+def large(data):
+    """Thirty steps of two 32² patches each, scored on a 128² crop of Set12's first image."""
+    clean, noisy = (pictures[0][64:192, 64:192] for pictures in images(data, "set12", 0.3))
+    header("network", "before, dB", "after, dB", "seconds a step")
+    for kind in networks.UNet, networks.DRUNet, networks.GSDRUNet:
+        network, _ = fit(data, 0.3, kind(), steps=30, batch=2, patch=32, held_out=0)
+        untrained = networks.Network(kind(), noise=network.noise, **network.params)
+        psnrs = (f"{decibels(255**2 / mse(f(noisy), clean)):.2f}" for f in (untrained, network))
+        row(kind.__name__, *psnrs, f"{network.training.seconds / 30:.1f}")
 
 
 def single_look(data):
@@ -144,7 +148,7 @@ def single_look(data):
     for site in sites:
         paths = sorted(folder.glob(f"{site}_*.npy"))
         others = sorted(set(folder.glob("*.npy")) - set(paths))
-        network = networks.train(networks.Compact(), others, steps=STEPS)
+        network = networks.train(networks.Compact(), others, steps=STEPS, held_out=0)
         gains = [
             [decibels(error(noisy) / error(denoise(noisy))) for denoise in (lt.denoise, network)]
             for noisy, error in with_other_dates(paths)
@@ -154,4 +158,7 @@ def single_look(data):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    main(long_runs=long_runs, losses=losses, step_cost=step_cost, single_look=single_look)
+    main(
+        long_3=partial(long_run, sigma=0.3), long_6=partial(long_run, sigma=0.6), losses=losses,
+        step_cost=step_cost, large=large, single_look=single_look,
+    )  # fmt: skip

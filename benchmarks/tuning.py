@@ -68,7 +68,7 @@ def independent(data):
     header("denoiser", *(f"σ = {sigma}" for sigma in sigmas), "all", "evaluations")
     for name, (denoiser, space) in METHODS.items():
         losses, evaluations = [], []
-        for sigma, (seed, clean) in itertools.product(sigmas, enumerate(test_crops(data))):
+        for sigma, (seed, clean) in itertools.product(sigmas, enumerate(test_crops(data)[::2])):
             noise = lt.Lognormal(sigma, mean=1)
             noisy = noise.corrupt(clean, seed)
             result = lt.tune(denoiser, noisy, space, noise=noise)
@@ -82,7 +82,9 @@ def independent(data):
 def correlated(data):
     """Gamma speckle that the tuner must estimate. The oracle has the true model."""
     header("denoiser", "looks", "lag 1", "tune", "calibrate_denoiser")
-    for name, looks, lag in itertools.product(("BM3D", "a user's log-TV"), (1, 4), (0.3, 0.6)):
+    for name, (looks, lag) in itertools.product(
+        ("BM3D", "a user's log-TV"), ((1, 0.3), (1, 0.6), (4, 0.6))
+    ):
         denoiser, space = METHODS[name]
         noise, losses = lt.Gamma(looks, correlation=bell_lags(lag)), []
         for seed, clean in enumerate(test_crops(data)[::3]):

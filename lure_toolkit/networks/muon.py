@@ -13,6 +13,7 @@ from torch import Tensor
 from lure_toolkit.networks.devices import has_bfloat16
 
 _MOMENTUM = 0.9
+_DECAY = 0.3  # without it, a noisy gradient lets the weights drift ever further
 _ITERATIONS = 5
 _QUINTIC = 3.4445, -4.7750, 2.0315
 _SIZE_OF_ADAMS = 0.2  # the root mean square of an update, so that both can share a rate
@@ -34,7 +35,9 @@ class Muon(torch.optim.Optimizer):
                 ahead = weights.grad.lerp(mean.lerp_(weights.grad, 1 - _MOMENTUM), _MOMENTUM)
                 update = _orthogonal(ahead.flatten(1))
                 rate = group["lr"] * _SIZE_OF_ADAMS * math.sqrt(max(update.shape))
-                weights.sub_(update.reshape(weights.shape), alpha=rate)
+                weights.mul_(1 - group["lr"] * _DECAY).sub_(
+                    update.reshape(weights.shape), alpha=rate
+                )
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

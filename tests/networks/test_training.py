@@ -223,7 +223,7 @@ def test_two_processes_train_one_network(clean, noisy, tmp_path):
 def test_muon_against_torchs():
     ours = torch.zeros(24, 16, 3, 3, requires_grad=True)
     theirs = torch.zeros(24, 144, requires_grad=True)
-    options = {"momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    options = {"momentum": 0.9, "weight_decay": 0.3, "adjust_lr_fn": "match_rms_adamw"}
     optimisers = Muon([ours], 0.1), torch.optim.Muon([theirs], 0.1, **options)
     for seed in range(3):
         theirs.grad = torch.randn(24, 144, generator=torch.manual_seed(seed))

@@ -22,6 +22,13 @@ from lure_toolkit.denoisers.registry import find_denoiser
 NOISE = lt.Lognormal(0.3, mean=1)
 SIDES = 64, 512, 4096
 LURE = [sys.executable, "-m", "lure_toolkit"]
+# A process starts with its parent's peak memory, so a small one must launch it.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 @functools.cache
@@ -50,11 +57,9 @@ def timed(call, *arguments, **keywords):
 
 def command(*arguments, **environment):
     """Return a process's seconds and its peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    line = [sys.executable, "-c", LAUNCHER, *arguments]
+    answer = subprocess.check_output(line, env=os.environ | environment, text=True)
+    return tuple(map(float, answer.split()))
 
 
 def package(noisy):
@@ -222,14 +227,14 @@ def noise(data):
 
 def command_line(data):
     """Whole processes on a float32 TIFF. Each cell is the time and the peak memory."""
-    lines = "noise", "denoise --denoiser lee", "denoise", "simulate --sigma 0.3"
+    lines = "noise", "denoise --denoiser lee", "denoise", "compare --denoiser lee,wavelet"
     header("command", *(f"{side}²" for side in SIDES))
     with tempfile.TemporaryDirectory() as folder:
         for side in SIDES:
             lt.write(f"{folder}/{side}.tif", scene(data, side)[1])
         output = ["-o", f"{folder}/out.tif", "--overwrite"]
         for line in lines:
-            words = [*LURE, *line.split(), *(output if line != "noise" else [])]
+            words = [*LURE, *line.split(), *(output if "denoise" in line.split() else [])]
             costs = [command(*words, f"{folder}/{side}.tif") for side in (64, *SIDES)][1:]
             row(f"`lure {line}`", *(f"{shown(s)}, {memory:,.0f} MB" for s, memory in costs))
 

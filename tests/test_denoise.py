@@ -126,3 +126,10 @@ def test_importing_loads_nothing_heavy():
         "assert not {'torch', 'bm3d', 'matplotlib', 'rasterio', 'dask'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_mask_is_left_as_it_is_and_has_no_speckle_to_measure():
+    mask = 1.0 * (np.random.default_rng(0).random((64, 64)) < 0.9)
+    np.testing.assert_array_equal(lt.denoise(mask), mask)
+    with pytest.raises(ValueError, match="zero or negative"):
+        lt.estimate_noise(mask)

@@ -39,4 +39,5 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     """Run the process's command line."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

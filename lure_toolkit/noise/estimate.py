@@ -160,6 +160,7 @@ def _logs(patches: Patches) -> Patches:
     level = np.nanmean(np.clip(values, 0, None), axis=(2, 3), keepdims=True)
     logs = np.log(np.where(values > _DROPOUT * level, values, np.nan))
     kept = np.isnan(logs).any(axis=1).mean(axis=(1, 2)) <= 0.3
+    kept &= np.fmin.reduce(logs, axis=(1, 2, 3)) < np.fmax.reduce(logs, axis=(1, 2, 3))
     if not kept.any():
         raise ValueError(
             "Too many values are zero or negative for multiplicative noise. Declare the scale as "

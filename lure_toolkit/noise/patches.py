@@ -56,6 +56,8 @@ def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patche
         shape = np.minimum(side if axes == 2 else 4 * side, extent)
         values = cut(images, shape)
         usable = np.isfinite(values).all(axis=1).mean(axis=(1, 2)) >= _LEAST_VALID
+        least, most = (f.reduce(values, axis=(1, 2, 3)) for f in (np.fmin, np.fmax))
+        usable &= least < most
         unclipped = usable & (cut(saturated, shape).mean(axis=(1, 2, 3)) <= _MOST_SATURATED)
         kept = values[unclipped if unclipped.sum() >= 0.05 * usable.sum() else usable]
         overlap = min(spacing, 1) ** axes

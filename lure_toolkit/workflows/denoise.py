@@ -106,10 +106,13 @@ def _unchanged(image: Any) -> Any:
 
 
 def is_noise_free(image: Any, channel_axis: int | None = None) -> bool:
-    """Whether the image holds data, and all of it lies in regions of constant value."""
+    """Whether the image holds data, and it is a mask of two values or lies in constant regions."""
     planes = Layout.of(image, channel_axis).split(magnitude(image))
     values = planes[~np.isnan(planes)]
-    return bool(values.size and (np.ptp(values) == 0 or find_blank(planes).sum() == values.size))
+    if not values.size:
+        return False
+    is_mask = np.all((values == values.min()) | (values == values.max()))
+    return bool(is_mask or find_blank(planes).sum() == values.size)
 
 
 def magnitude(image: Any) -> Any:

@@ -131,5 +131,5 @@ def test_importing_loads_nothing_heavy():
 def test_a_mask_is_left_as_it_is_and_has_no_speckle_to_measure():
     mask = 1.0 * (np.random.default_rng(0).random((64, 64)) < 0.9)
     np.testing.assert_array_equal(lt.denoise(mask), mask)
-    with pytest.raises(ValueError, match="zero or negative"):
+    with pytest.raises(ValueError, match="cannot be estimated"):
         lt.estimate_noise(mask)

@@ -116,7 +116,8 @@ def table(title, cases):
 def figure(number, cases):
     panels = []
     for label, sigma, denoise in cases:
-        clean, noisy = (np.load(paths[0]) for paths in images("test", sigma))
+        pairs = [*zip(*images("test", sigma), strict=True)][:6]
+        clean, noisy = map(np.load, max(pairs, key=lambda pair: np.load(pair[0]).mean()))
         image = denoise(noisy)
         title = f"{label}, σ = {sigma}: {lt.metrics.psnr(clean, image):.1f} dB"
         panels.append((title, np.clip(image / 255, 0, 1)))

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,9 @@ class LargeRaster:
     @contextmanager
     def reader(self) -> Iterator[Callable[[Place], Scene]]:
         """Keep the file open, and yield a function from rows and columns to their `Scene`."""
-        with (
-            rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
-            gdal.open_local(self.path.absolute()) as dataset,
-        ):
+        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), ExitStack() as stack:
+            with explained(self.path, *UNREADABLE):
+                dataset = stack.enter_context(gdal.open_local(self.path.absolute()))
 
             def read(place: Place) -> Scene:
                 with explained(self.path, *UNREADABLE):

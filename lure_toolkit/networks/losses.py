@@ -122,7 +122,7 @@ class LureLoss(Loss):
     >>> noise = Lognormal(0.3, mean=1)
     >>> noisy = torch.from_numpy(noise.corrupt(np.ones((8, 1, 128, 128)), rng=0))
     >>> round(LureLoss(noise)(torch.nn.Identity(), noisy).item(), 2)  # exp(σ²) − 1 is 0.094
-    0.1
+    0.09
     """
 
     def __init__(

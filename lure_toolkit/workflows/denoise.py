@@ -111,7 +111,8 @@ def is_noise_free(image: Any, channel_axis: int | None = None) -> bool:
     values = planes[~np.isnan(planes)]
     if not values.size:
         return False
-    is_mask = np.all((values == values.min()) | (values == values.max()))
+    low, high = values.min(), values.max()
+    is_mask = (low == high or values.size > 2) and np.all((values == low) | (values == high))
     return bool(is_mask or find_blank(planes).sum() == values.size)
 
 

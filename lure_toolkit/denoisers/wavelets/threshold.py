@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-import numba
 import numpy as np
 import pywt
 
@@ -29,13 +28,12 @@ _ONE_OR_EACH = Rule(
 )
 
 
-@numba.vectorize(cache=True)
+@kernel
 def thresholded(value: Any, threshold: Any, hard: Any) -> Any:
     """Return zero within the threshold; beyond it, the value (hard) or its excess (soft)."""
-    clipped = min(max(value, -threshold), threshold)
     if hard:
-        return 0.0 if clipped == value else value
-    return value - clipped
+        return value * (np.abs(value) > threshold)
+    return value - np.minimum(np.maximum(value, -threshold), threshold)
 
 
 class _FixedThresholds(WaveletShrinkage):

@@ -1,7 +1,7 @@
 """Networks trained on noisy images alone, against supervision, other losses and BM3D.
 
-Every network trains on one fixed noisy copy of Train400 and is tested on Set12. Times are the CPU
-time of one thread, so that they do not depend on what else the machine is doing.
+Every network trains on one fixed noisy copy of Train400 and is tested on Set12. They run on a GPU
+if there is one; OMP_NUM_THREADS sets the number of cores.
 """
 
 import time
@@ -14,9 +14,9 @@ from common import decibels, grey_images, header, main, mse, row, with_other_dat
 import lure_toolkit as lt
 from lure_toolkit import networks
 
-SIGMAS = 0.3, 0.6
-STEPS = 400
-LONG_STEPS = 7000
+LONG_STEPS = {0.3: 6000, 0.6: 12000}
+SHORT_STEPS = 1000
+REAL_STEPS = 1200
 
 
 class Recorrupted(networks.Loss):
@@ -32,20 +32,20 @@ class Recorrupted(networks.Loss):
 
     def errors(self, module, noisy, clean):
         sigma, alpha = self.noise.sigma, self.alpha
-        z = sigma * torch.from_numpy(self.rng.standard_normal(noisy.shape, np.float32))
+        z = sigma * torch.randn_like(noisy)
         target = noisy * torch.exp(-z / alpha - (sigma / alpha) ** 2 / 2) / self.noise.mean
         return (module(noisy * torch.exp(alpha * z)) - target) ** 2
 
 
-def recorrupted_denoiser(network, alpha, passes):
-    """Average the network over inputs that are corrupted as they were in training."""
-    bare, rng = network.replace(keep_mean=False, keep_targets=False), np.random.default_rng(0)
+class Recorrupting(torch.nn.Module):
+    """A module whose input is corrupted as it was in training, anew for each view."""
 
-    def denoise(noisy):
-        factors = np.exp(alpha * network.noise.sigma * rng.standard_normal((passes, *noisy.shape)))
-        return np.mean([bare(noisy * factor) for factor in factors], axis=0)
+    def __init__(self, module, alpha):
+        super().__init__()
+        self.module, self.spread = module, alpha * module.noise.sigma
 
-    return denoise
+    def forward(self, noisy):
+        return self.module(noisy * torch.exp(self.spread * torch.randn_like(noisy)))
 
 
 @cache
@@ -55,27 +55,28 @@ def images(data, folder, sigma):
     return clean, [lt.Lognormal(sigma).corrupt(image, rng) for image in clean]
 
 
-def set12(data, sigma, denoise):
-    pairs = zip(*images(data, "set12", sigma), strict=True)
-    return np.mean([decibels(255**2 / mse(denoise(noisy), clean)) for clean, noisy in pairs])
+def psnr(data, sigma, denoise, folder="set12"):
+    pairs = zip(*images(data, folder, sigma), strict=True)
+    return f"{np.mean([decibels(255**2 / mse(denoise(y), x)) for x, y in pairs]):.2f}"
 
 
-def fit(data, sigma, network, *, supervised=False, **options):
+def fit(data, sigma, network, **options):
     """Return the trained network, and the seconds that all of `train` took."""
     clean, noisy = images(data, "train400", sigma)
-    options |= {"noise": lt.Lognormal(sigma), "clean": clean if supervised else None}
-    start = time.process_time()
-    return networks.train(network, noisy, **options), time.process_time() - start
+    clean = clean if options.get("recipe") == "supervised" else None
+    start = time.perf_counter()
+    trained = networks.train(network, noisy, noise=lt.Lognormal(sigma), clean=clean, **options)
+    return trained, time.perf_counter() - start
 
 
-def step_seconds(data, network, steps, recipe="lure", loss=None, **options):
+def step_seconds(data, network, steps, recipe="lure", **options):
     """Return the median time from one step to the next."""
     noise, starts = lt.Lognormal(0.3), []
-    loss = loss or networks.RECIPES[recipe].loss(noise)
+    loss = networks.RECIPES[recipe].loss(noise)
     errors = loss.errors
 
     def stamped(*arguments):
-        starts.append(time.process_time())
+        starts.append(time.perf_counter())
         return errors(*arguments)
 
     loss.errors = stamped
@@ -84,81 +85,87 @@ def step_seconds(data, network, steps, recipe="lure", loss=None, **options):
     return float(np.median(np.diff(starts)[1:]))
 
 
-def long_run(data, sigma):
-    header("σ", "method", "steps", "minutes", "Set12, dB")
-    bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
-    row(sigma, "BM3D", "", "", f"{set12(data, sigma, bm3d):.2f}")
-    for recipe in ("lure", "supervised"):
-        options = {"recipe": recipe, "supervised": recipe == "supervised", "steps": LONG_STEPS}
-        network, cost = fit(data, sigma, networks.Compact(), **options)
-        psnr = set12(data, sigma, network)
-        row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", f"{psnr:.2f}")
+def long_run(data, sigma, recipe):
+    """All settings are the defaults. Nothing was chosen on the Kodak images."""
+    header("σ", "method", "steps", "minutes", "Set12, 1 view", "Set12", "Kodak")
+    if recipe == "lure":
+        bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
+        row(sigma, "BM3D", "", "", "", psnr(data, sigma, bm3d), psnr(data, sigma, bm3d, "kodak"))
+    network, cost = fit(data, sigma, networks.Compact(), recipe=recipe, steps=LONG_STEPS[sigma])
+    scores = [psnr(data, sigma, network.replace(views=1)), psnr(data, sigma, network)]
+    scores.append(psnr(data, sigma, network, "kodak"))
+    row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", *scores)
+    return network
 
 
-def losses(data):
-    """No pixels are held out: these runs do not see each pixel even once."""
-    header("σ", "loss", "steps", "seconds", "Set12, dB")
-    for sigma in SIGMAS:
+def losses(data, sigma):
+    """No pixels are held out: these runs see each pixel about once."""
+    header("loss", "steps", "seconds", "Set12, 1 view", "4 views", "8 views")
 
-        def run(name, wrap=None, steps=STEPS, sigma=sigma, **options):
-            network, cost = fit(data, sigma, networks.Compact(), steps=steps, held_out=0, **options)
-            psnr = set12(data, sigma, wrap(network) if wrap else network)
-            row(sigma, name, network.training.steps, f"{cost:.0f}", f"{psnr:.2f}")
-            return cost
+    def run(name, alpha=None, **options):
+        network, _ = fit(data, sigma, networks.Compact(), patch=48, held_out=0, **options)
+        record = network.training
+        if alpha:
+            module = Recorrupting(network.module, alpha)
+            network = networks.Network(module, noise=network.noise, **network.params)
+        scores = (psnr(data, sigma, network.replace(views=count)) for count in (1, 4, 8))
+        row(name, record.steps, f"{record.seconds:.0f}", *scores)
+        return record.seconds
 
-        run("supervised", recipe="supervised", supervised=True)
-        budget = run("shift")
-        for squared, lr in ((True, 1e-3), (True, 2e-4), (False, 1e-3)):
-            loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
-            run(f"taylor{', squared' * squared}, lr {lr}", loss=loss, lr=lr, precision="float32")
-        for alpha in (0.5, 1.0):
-            loss = partial(Recorrupted, alpha=alpha)
-            step = step_seconds(data, networks.Compact(), 30, loss=loss(lt.Lognormal(sigma)))
-            network, cost = fit(
-                data, sigma, networks.Compact(), loss=loss, steps=round(budget / step), held_out=0
-            )
-            for passes in (1, 16):
-                psnr = set12(data, sigma, recorrupted_denoiser(network, alpha, passes))
-                name = f"recorrupted, α = {alpha}, {passes} test passes"
-                row(sigma, name, network.training.steps, f"{cost:.0f}", f"{psnr:.2f}")
+    torch.manual_seed(0)
+    seconds = run("shift", steps=SHORT_STEPS)
+    run("supervised", recipe="supervised", steps=SHORT_STEPS)
+    for alpha in (0.5, 1.0):
+        loss = partial(Recorrupted, alpha=alpha)
+        run(f"recorrupted, α = {alpha}", alpha, loss=loss, minutes=seconds / 60)
+    for squared, lr in ((True, 6e-3), (True, 1e-3), (False, 1e-3)):
+        loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
+        name = f"taylor{', squared' * squared}, lr {lr}"
+        run(name, loss=loss, lr=lr, precision="float32", steps=SHORT_STEPS)
 
 
 def step_cost(data):
+    """Both take eight patches of 48²."""
     header("our step, s", "the paper's, s", "speed")
-    ours, paper = (step_seconds(data, networks.Compact(), 10, name) for name in ("lure", "paper"))
+    ours, paper = (
+        step_seconds(data, networks.Compact(), 10, name, patch=48) for name in ("lure", "paper")
+    )
     row(f"{ours:.3f}", f"{paper:.3f}", f"{paper / ours:.1f}×")
 
 
 def large(data):
-    """Thirty steps of two 32² patches each, scored on a 128² crop of Set12's first image."""
-    clean, noisy = (pictures[0][64:192, 64:192] for pictures in images(data, "set12", 0.3))
-    header("network", "before, dB", "after, dB", "seconds a step")
+    """Steps of four 32² patches, scored with one view on Set12's first image."""
+    clean, noisy = (pictures[0] for pictures in images(data, "set12", 0.3))
+    header("network", "steps", "before, dB", "after, dB", "seconds a step")
     for kind in networks.UNet, networks.DRUNet, networks.GSDRUNet:
-        network, _ = fit(data, 0.3, kind(), steps=30, batch=2, patch=32, held_out=0)
+        network, _ = fit(data, 0.3, kind(), steps=60, batch=4, patch=32, held_out=0)
+        record, network = network.training, network.replace(views=1)
         untrained = networks.Network(kind(), noise=network.noise, **network.params)
         psnrs = (f"{decibels(255**2 / mse(f(noisy), clean)):.2f}" for f in (untrained, network))
-        row(kind.__name__, *psnrs, f"{network.training.seconds / 30:.1f}")
+        row(kind.__name__, record.steps, *psnrs, f"{record.seconds / record.steps:.2f}")
 
 
 def single_look(data):
     """Train on two sites. Each cell is the mean gain on the third, against its other dates."""
     folder = data / "real" / "s1_single_look"
     sites = sorted({path.stem.rpartition("_")[0] for path in folder.glob("*.npy")})
-    header("site", "steps", "tuned BM3D, dB", "network, dB")
+    header("site", "steps kept", "minutes", "tuned BM3D, dB", "network, dB")
     for site in sites:
         paths = sorted(folder.glob(f"{site}_*.npy"))
         others = sorted(set(folder.glob("*.npy")) - set(paths))
-        network = networks.train(networks.Compact(), others, steps=STEPS, held_out=0)
+        network = networks.train(networks.Compact(), others, steps=REAL_STEPS)
         gains = [
             [decibels(error(noisy) / error(denoise(noisy))) for denoise in (lt.denoise, network)]
             for noisy, error in with_other_dates(paths)
         ]
-        row(site, network.training.steps, *(f"{gain:.2f}" for gain in np.mean(gains, axis=0)))
+        record, means = network.training, (f"{gain:.2f}" for gain in np.mean(gains, axis=0))
+        row(site, record.best_step, f"{record.seconds / 60:.1f}", *means)
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    main(
-        long_3=partial(long_run, sigma=0.3), long_6=partial(long_run, sigma=0.6), losses=losses,
-        step_cost=step_cost, large=large, single_look=single_look,
-    )  # fmt: skip
+    parts = {"step_cost": step_cost, "large": large, "single_look": single_look}
+    for tenths, sigma in ((3, 0.3), (6, 0.6)):
+        parts[f"losses_{tenths}"] = partial(losses, sigma=sigma)
+        for recipe in ("lure", "supervised"):
+            parts[f"{recipe}_{tenths}"] = partial(long_run, sigma=sigma, recipe=recipe)
+    main(**parts)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 _NETWORKS = "compact, unet, drunet, gs-drunet or dncnn. By default the recipe's."
 _RECIPES = (
-    "lure, paper or speckle2void; with --clean also supervised, sar-cnn, sar2sar, log-dncnn or "
-    "log-unet."
+    "lure, renoise, paper or speckle2void; with --clean also supervised, sar-cnn, sar2sar, "
+    "log-dncnn or log-unet."
 )
 _FILES_FOR_CORRELATION = 8
 

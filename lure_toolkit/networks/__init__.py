@@ -26,6 +26,7 @@ from lure_toolkit.networks.losses import Loss, LureLoss, OracleLoss
 from lure_toolkit.networks.model_files import load
 from lure_toolkit.networks.network import Network
 from lure_toolkit.networks.recipes import RECIPES, Recipe
+from lure_toolkit.networks.renoising import RenoiseLoss
 from lure_toolkit.networks.running import GaussianNetwork
 from lure_toolkit.networks.training import train
 
@@ -45,6 +46,7 @@ __all__ = [
     "Network",
     "OracleLoss",
     "Recipe",
+    "RenoiseLoss",
     "Sar2SarLoss",
     "SarCnnLoss",
     "Speckle2Void",

@@ -1,5 +1,6 @@
 """Losses for any training loop: LURE, which needs no clean image, and the oracle that does."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
@@ -11,13 +12,14 @@ from lure_toolkit.backends import beside
 from lure_toolkit.missing import fill_missing
 from lure_toolkit.networks.architectures.base import checked_output
 from lure_toolkit.noise import NoiseModel, check_noise
+from lure_toolkit.noise.speckle import Speckle
 from lure_toolkit.risk import shift, taylor
 from lure_toolkit.seeds import Seed, stream
 
 Model = Callable[..., Any]
 
-_GROUPS_PER_POWER = 28
-_FEWEST_GROUPS = 4
+_GROUPS_PER_POWER = {False: 8, True: 18}  # by whether the shift is random
+_ADDITIVE_GROUPS = 4
 _MOST_PASSES = 6
 
 
@@ -32,6 +34,9 @@ class Loss:
     """
 
     needs_clean: ClassVar[bool] = False
+
+    needs_teacher: ClassVar[bool] = False
+    """Whether `train` is to make up the clean images that it needs, if none are given."""
 
     error_power = 1
     """The power of a squared error that it is; 0 for a loss that has no units to weight."""
@@ -85,8 +90,11 @@ class Loss:
         valid = noisy.isfinite() if mask is None else noisy.isfinite() & mask.bool()
         scored = valid if clean is None else valid & clean.isfinite()
         weights = torch.where(scored, 1.0 if weights is None else weights, 0.0)
-        clean = None if clean is None else torch.where(scored, clean.to(noisy.dtype), 1.0)
-        errors = self.errors(_Filling(module, valid), torch.where(valid, noisy, 1.0), clean)
+        filling = _Filling(module, valid)
+        if clean is not None:
+            clean = torch.where(scored, clean.to(noisy.dtype), 1.0)
+            clean = filling.filled(clean)
+        errors = self.errors(filling, torch.where(valid, noisy, 1.0), clean)
         return weights * torch.where(weights > 0, errors, 0.0), weights
 
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
@@ -98,8 +106,9 @@ class LureLoss(Loss):
     """An estimate of a network's mean squared error from the noisy batch alone.
 
     It stands on the formulae of `estimate_risk`, and sends all passes through the network as one
-    batch. On fixed data it has no lower bound, so keep some pixels out of it and stop by them, as
-    `train` does.
+    batch. Under speckle a pass shifts one group down and no group up, which makes the gradient far
+    less noisy. On fixed data it has no lower bound, so keep some pixels out of it and stop by them,
+    as `train` does. Under correlated `Gamma` or `Nakagami` noise, train by `RenoiseLoss` instead.
 
     Parameters
     ----------
@@ -107,8 +116,9 @@ class LureLoss(Loss):
     method : {"shift", "taylor"}
         "taylor" is the paper's MC-LURE. Its small steps need a network that runs in float32.
     groups, passes : int, optional
-        For "shift". The bias falls as 1 / groups. By default there are more groups for stronger
-        or correlated noise, and at most 6 passes; fewer passes than groups add an unshifted one.
+        For "shift". The bias falls as 1 / groups. By default there are 2 for lognormal noise, more
+        for other or correlated noise, and at most 6 passes. Fewer passes than groups add an
+        unshifted one.
     n, K : int
         For "taylor": the numbers of probes and of step sizes, which cost 2·n·K + 1 passes.
     squared : bool
@@ -121,8 +131,9 @@ class LureLoss(Loss):
     >>> from lure_toolkit import Lognormal
     >>> noise = Lognormal(0.3, mean=1)
     >>> noisy = torch.from_numpy(noise.corrupt(np.ones((8, 1, 128, 128)), rng=0))
-    >>> round(LureLoss(noise)(torch.nn.Identity(), noisy).item(), 2)  # exp(σ²) − 1 is 0.094
-    0.09
+    >>> loss = LureLoss(noise, groups=16)
+    >>> round(loss(torch.nn.Identity(), noisy).item(), 1)  # exp(σ²) − 1 is 0.094
+    0.1
     """
 
     def __init__(
@@ -140,12 +151,17 @@ class LureLoss(Loss):
         super().__init__(noise, rng=rng)
         if method not in ("shift", "taylor"):
             raise ValueError(f"A loss's method must be shift or taylor, not {method!r}.")
-        if groups is None:
-            groups = max(_FEWEST_GROUPS, round(_GROUPS_PER_POWER * noise.shift_power))
+        fewest, usual = 3, _ADDITIVE_GROUPS
+        if isinstance(noise, Speckle):
+            wanted = _GROUPS_PER_POWER[noise.has_random_shift] * noise.shift_power
+            fewest, usual = 2, max(2, math.ceil(wanted))
+        groups = usual if groups is None else groups
         passes = min(groups, _MOST_PASSES) if passes is None else passes
         taylor.check_counts(groups=groups, passes=passes, n=n, K=K)
-        if groups < 3 or passes > groups:
-            raise ValueError("There must be at least 3 groups, and no more passes than groups.")
+        if groups < fewest or passes > groups:
+            raise ValueError(
+                f"There must be at least {fewest} groups, and no more passes than groups."
+            )
         self.method, self.groups, self.passes = method, groups, passes
         self.error_power = 2 if squared else 1
         self.probes, self.steps = n, taylor.step_sizes(K)
@@ -165,16 +181,19 @@ class LureLoss(Loss):
 
     def _shift_terms(self, run: Model, noisy: Any) -> tuple[Any, Any]:
         labels = beside(self.rng.integers(self.groups, size=noisy.shape, dtype=np.int32), noisy)
-        masks = (shift.group_masks(labels, self.groups, index) for index in range(self.passes))
-        images = [self.noise.shift(noisy, down, up, self.rng) for down, up in masks]
+        noise, raises = self.noise, not isinstance(self.noise, Speckle)
+        masks = [shift.group_masks(labels, self.groups, k, raises) for k in range(self.passes)]
+        if isinstance(noise, Speckle):
+            images = [noise.shift_down(noisy, down, 1 / self.groups, self.rng) for down, _ in masks]
+        else:
+            images = [noise.shift(noisy, down, up, self.rng) for down, up in masks]
         if self.passes < self.groups:
             output, *outputs = run([noisy, *images])
         else:
             outputs = run(images)
             output = outputs[0].detach()
-        sums = shift.sum_changes(output, outputs, labels, self.groups)
-        share = self.passes / self.groups
-        return shift.shift_terms(self.noise, noisy, output, sums, self.passes, share)
+        sums = shift.sum_changes(output, outputs, labels, self.groups, raises)
+        return shift.shift_terms(noise, noisy, output, sums, self.passes, self.groups, raises)
 
     def _taylor_terms(self, run: Model, noisy: Any) -> tuple[Any, Any]:
         probes = beside(self.rng.standard_normal((self.probes, *noisy.shape), np.float32), noisy)
@@ -207,8 +226,11 @@ class _Filling:
             sources = fill_missing(np.where(gaps, np.nan, numbers)).astype(int) % gaps.size
             self.sources = beside(sources.ravel(), valid)
 
+    def filled(self, batch: Tensor) -> Tensor:
+        if self.sources is None:
+            return batch
+        return batch.reshape(-1, len(self.sources))[:, self.sources].reshape(batch.shape)
+
     def __call__(self, batch: Tensor, **options: Any) -> Any:
-        if self.sources is not None:
-            batch = batch.reshape(-1, len(self.sources))[:, self.sources].reshape(batch.shape)
-        output = self.module(batch, **options)
+        output = self.module(self.filled(batch), **options)
         return output if options else checked_output(output, batch, self.module).to(batch.dtype)

@@ -18,7 +18,7 @@ from lure_toolkit.networks.network import Network
 from lure_toolkit.noise import noise_from_dict
 
 FORMAT = "lure_toolkit model"
-VERSION = 1
+VERSION = 2
 SUFFIX = ".safetensors"
 
 _KEY = "lure_toolkit"
@@ -76,7 +76,7 @@ def load(path: str | os.PathLike[str], module: nn.Module | None = None, **option
     module : torch.nn.Module, optional
         The user's own module that was trained. A file names only built-in networks.
     **options
-        The device, precision and tile of `Network`.
+        The device, precision, tile and views of `Network`.
     """
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such file; check the name")
@@ -84,12 +84,13 @@ def load(path: str | os.PathLike[str], module: nn.Module | None = None, **option
         if _KEY not in (metadata := _metadata(path)):
             raise ValueError("it holds only weights, which networks.load_checkpoint reads")
         record = json.loads(metadata[_KEY])
-        if (record["format"], record["version"]) != (FORMAT, VERSION):
+        if record["format"] != FORMAT or record["version"] not in range(1, VERSION + 1):
             raise ValueError(f"it has version {record['version']}; upgrade lure_toolkit")
         weights = safetensors.torch.load_file(path)
         module = _rebuild(record, weights, module)
         arguments = {"noise": noise_from_dict(record["noise"]), "scale": record["scale"]}
         arguments |= {name: bool(record["params"][name]) for name in ("keep_targets", "keep_mean")}
+        arguments["views"] = int(record["params"]["views"]) if record["version"] > 1 else 1
         training = record["training"] and Training.from_dict(record["training"])
     except Exception as error:  # a damaged file fails in many ways
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)

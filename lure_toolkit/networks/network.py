@@ -3,6 +3,7 @@
 import copy
 import os
 import warnings
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from torch import nn
@@ -10,11 +11,12 @@ from torch import nn
 from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.backends import AnyArray
 from lure_toolkit.denoisers.homomorphic import Homomorphic
-from lure_toolkit.denoisers.parameters import FLAG, Parameter
+from lure_toolkit.denoisers.parameters import FLAG, Parameter, one_of
 from lure_toolkit.networks.architectures.base import Architecture, name_of, tiling_of
 from lure_toolkit.networks.devices import Device, Precision
 from lure_toolkit.networks.history import Training
 from lure_toolkit.networks.running import TILE, Runner
+from lure_toolkit.networks.views import MOST_VIEWS, mean_of_views, symmetries
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.scale import Scale
 from lure_toolkit.tiling import round_up
@@ -44,6 +46,9 @@ class Network(Homomorphic):
         How `tune` is to train it.
     keep_targets, keep_mean : bool
         See `Homomorphic`. Training turns both on.
+    views : int
+        Average over so many turned and displaced views, from 1 to 8. Each costs a pass. Training
+        sets 4.
     noise, scale
         See `Denoiser`.
 
@@ -56,6 +61,7 @@ class Network(Homomorphic):
     shorten_tail: Any = False
     keep_targets = Parameter(False, rule=FLAG)
     keep_mean = Parameter(False, rule=FLAG)
+    views = Parameter(1, rule=one_of(range(1, MOST_VIEWS + 1)))
 
     sees_whole_image = True
 
@@ -102,7 +108,9 @@ class Network(Homomorphic):
         return self._runner.to_device(planes)
 
     def _filter_planes(self, planes: AnyArray, layout: Layout) -> AnyArray:
-        denoised: AnyArray = self._runner.run(self.module, planes, layout)
+        module, turns = self.module, symmetries(self.noise.lags)
+        averaged = partial(mean_of_views, module, count=int(self.views), turns=turns)
+        denoised: AnyArray = self._runner.run(averaged, planes, layout)
         return self._finished(denoised, planes)
 
     @property

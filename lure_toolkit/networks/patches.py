@@ -1,8 +1,8 @@
 """Batches of patches for training, and the pixels that are held out from it."""
 
-import itertools
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ from torch.nn import functional
 from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.denoisers.dropouts import lift_dropouts
 from lure_toolkit.files import Scene
+from lure_toolkit.networks.renoising import find_teacher
 from lure_toolkit.networks.sources import PART_SIDE, Sources, varies
+from lure_toolkit.networks.views import symmetries
 from lure_toolkit.noise import NoiseModel, estimate_noise
 from lure_toolkit.noise.scale import (
     Scale,
@@ -31,8 +33,8 @@ from lure_toolkit.seeds import stream
 VALIDATION_PIXELS = 400_000
 RESIDENT_PIXELS = 2**25
 
+_TEACHING_PARTS = 8
 _ATTEMPTS = 1000
-_SAME_CORRELATION = 0.03
 _WEAK_CORRELATION = 0.1
 
 
@@ -93,7 +95,8 @@ class Patches:
         self._resident = max(RESIDENT_PIXELS // (channels * int(self._areas.max())), 1)
         self._tensors = lru_cache(2 * self._resident)(self._load)
 
-        survey = self._survey(noise, scale, weights)
+        self._teacher: Callable[[Array], Array] | None = None
+        self._surveyed = survey = self._survey(noise, scale, weights)
         self._symmetries = symmetries(self.noise.lags, is_square=len(set(self._shape)) == 1)
         self._held_out: dict[int, Array] = {}
         self.validation = self._hold_out(survey, held_out) if held_out else None
@@ -117,6 +120,13 @@ class Patches:
         errors = pooled.weights * self.noise.input_error(pooled.planes)
         self.unit = float(errors[pooled.weights > 0].mean())
         return [*scenes]
+
+    def make_up_clean(self) -> None:
+        """Let a teacher's results stand in for the clean images, unless there are some."""
+        if self._clean is None:
+            parts = map(self._observe, self._surveyed[:_TEACHING_PARTS])
+            samples = [part.planes[0] for part in parts if part is not None]
+            self._teacher = find_teacher(samples, self.noise, self.weighting)
 
     def _observe(self, index: int) -> Observation | None:
         """Return a part as the network is to see it, or None if it holds no noise."""
@@ -169,6 +179,8 @@ class Patches:
             pixels = to_linear(self._clean.read(self._noisy.parts[index]).pixels, self.scale)
             usable = np.where(pixels > 0, pixels, np.nan) if self.noise.multiplicative else pixels
             layers.append(np.moveaxis(usable, -1, 0))
+        elif self._teacher is not None:
+            layers.append(self._teacher(observation.planes))
         stacked = torch.as_tensor(np.stack(layers), dtype=torch.float32, device=self._device)
         rows, columns = np.maximum(np.subtract(self._shape, stacked.shape[2:]), 0).tolist()
         return functional.pad(stacked, (0, columns, 0, rows), value=math.nan)
@@ -196,19 +208,6 @@ class Patches:
         flips, transposes = self._symmetries[rng.integers(len(self._symmetries))]
         patch = part[..., top : top + rows, left : left + columns].flip(flips)
         return patch.mT if transposes else patch
-
-
-def symmetries(lags: Array, *, is_square: bool = True) -> list[tuple[tuple[int, ...], bool]]:
-    """Return the flips, each with or without a transposition, that leave the correlation as is."""
-    square = np.pad(lags, [((max(lags.shape) - side) // 2,) * 2 for side in lags.shape])
-    moves = itertools.product([(), (-2,), (-1,), (-2, -1)], [False, True][: 1 + is_square])
-    return [
-        (flips, transposes)
-        for flips, transposes in moves
-        if np.allclose(
-            np.flip(square, flips), square.T if transposes else square, atol=_SAME_CORRELATION
-        )
-    ]
 
 
 def _blocks(shape: tuple[int, ...], side: int, share: float, rng: np.random.Generator) -> Array:

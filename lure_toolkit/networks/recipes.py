@@ -10,7 +10,14 @@ from lure_toolkit.networks.architectures import Architecture, build
 from lure_toolkit.networks.baseline_losses import LogLoss, Sar2SarLoss, SarCnnLoss, Speckle2VoidLoss
 from lure_toolkit.networks.devices import Precision
 from lure_toolkit.networks.losses import Loss, LureLoss, OracleLoss
+from lure_toolkit.networks.renoising import RenoiseLoss, needs_renoising
+from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.taylor import check_counts
+
+
+def default_loss(noise: NoiseModel) -> Loss:
+    """Return the best loss that needs no clean images and that a network cannot exploit."""
+    return RenoiseLoss(noise) if needs_renoising(noise) else LureLoss(noise)
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,8 @@ class Recipe:
     Attributes
     ----------
     loss : Loss or callable
-        A loss, or a function from the noise model to one.
+        A loss, or a function from the noise model to one. By default `LureLoss`, and under
+        correlated `Gamma` or `Nakagami` noise `RenoiseLoss`.
     lr : float, optional
         The highest learning rate; by default the network's attribute ``lr``, or 0.001.
     batch, patch : int
@@ -37,7 +45,7 @@ class Recipe:
         The built-in network that goes with it, and its arguments.
     """
 
-    loss: Loss | Callable[..., Loss] = LureLoss
+    loss: Loss | Callable[..., Loss] = default_loss
     lr: float | None = None
     batch: int = 8
     patch: int = 48
@@ -62,7 +70,8 @@ class Recipe:
 _TAYLOR = partial(LureLoss, method="taylor")
 
 RECIPES = {
-    "lure": Recipe(),
+    "lure": Recipe(patch=64),
+    "renoise": Recipe(RenoiseLoss, patch=64),
     "paper": Recipe(
         partial(_TAYLOR, n=1, K=12, squared=True),
         lr=1e-6,
@@ -70,7 +79,7 @@ RECIPES = {
         plain_adam=True,
         network="unet",
     ),
-    "supervised": Recipe(OracleLoss, held_out=0),
+    "supervised": Recipe(OracleLoss, patch=64, held_out=0),
     "sar-cnn": Recipe(
         SarCnnLoss, held_out=0, network="dncnn", options={"depth": 19, "batch_norm": True}
     ),

@@ -65,6 +65,8 @@ class Trainer:
         self._data, self._recipe, self._team, self._seed = data, recipe, team, seed
         loss = recipe.loss
         self._loss = copy.copy(loss) if isinstance(loss, Loss) else loss(data.noise)
+        if self._loss.needs_teacher:
+            data.make_up_clean()
         lr = recipe.lr or getattr(module, "lr", _DEFAULT_LR)
         self._optimiser = Optimiser(module, lr, plain=recipe.plain_adam)
         self._judge = Judge(data, team.device, recipe.precision, seed) if recipe.held_out else None

@@ -31,6 +31,8 @@ from lure_toolkit.seeds import Seed, stream
 
 DEFAULT_STEPS = 3000
 
+_FINISH: dict[str, Any] = {"keep_targets": True, "keep_mean": True, "views": 4}
+
 
 def train(
     network: nn.Module | Network,
@@ -129,9 +131,7 @@ def train(
     best, checks = trainer.finish(is_sound=stopped != "failure")
 
     # The denoiser keeps a declared scale, and recognises any other anew in each image.
-    trained = Network(
-        best, device=team.device, noise=data.noise, scale=scale, keep_targets=True, keep_mean=True
-    )
+    trained = Network(best, device=team.device, noise=data.noise, scale=scale, **_FINISH)
     risk = _held_out_risk(trained, data, seed)
     trained.training = Training(checks, trainer.state.best_step, risk, stopped, tuple(notes))
     for note in notes:

@@ -24,6 +24,7 @@ class _MultiLook(Speckle):
     looks: float
 
     level_name = "looks"
+    has_random_shift = True
     power: ClassVar[float]
 
     @classmethod

@@ -7,7 +7,7 @@ size-biased noise back into the noise (Theorem 2.2 of the LURE paper, for lognor
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Speckle(NoiseModel):
     mean: float = None  # type: ignore[assignment]
 
     multiplicative = True
+
+    has_random_shift: ClassVar[bool] = False
+    """Whether S is random. With correlation, the shift is then only an approximation."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,8 +64,8 @@ class Speckle(NoiseModel):
     def _draw_relative(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array: ...
 
     def _draw_factors(self, down: Array, rng: np.random.Generator) -> Array:
-        """Return S / E[S]: a draw for each marked pixel, or one for all."""
-        return np.ones(1)
+        """Return a random S / E[S] for each marked pixel."""
+        raise NotImplementedError(f"{type(self).__name__} must define its random shift.")
 
     def _factor_nodes(self) -> list[tuple[float, float]]:
         """Return quadrature nodes for S / E[S], each with its probability."""
@@ -96,15 +99,27 @@ class Speckle(NoiseModel):
         """E[S] for a shifted pixel, and the factors for its neighbours."""
         return 1 / (1 + self.relative_covariance)
 
+    def _own_factors(self, noisy: Array, down: Array, rng: np.random.Generator) -> Array | float:
+        return beside(self._draw_factors(down, rng), noisy) if self.has_random_shift else 1.0
+
     def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
         lowered = _scaled(noisy, down, self._mean_factors)
-        lowered[down] *= own
+        if self.has_random_shift:
+            lowered[down] *= own
         return lowered
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
         raised = _scaled(noisy, up, 2 - self._mean_factors)
-        return self._lower(raised, beside(self._draw_factors(down, rng), noisy), down)
+        return self._lower(raised, self._own_factors(noisy, down, rng), down)
+
+    def shift_down(
+        self, noisy: Array, down: Array, share: float, rng: np.random.Generator
+    ) -> Array:
+        """Multiply `down`, which is this share of the pixels, by S, and raise all to make up."""
+        everywhere = namespace(noisy).ones_like(down)
+        raised = _scaled(noisy, everywhere, 1 / (1 - share * (1 - self._mean_factors)))
+        return self._lower(raised, self._own_factors(noisy, down, rng), down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f(S·Y) / E[N]."""

@@ -70,17 +70,23 @@ class ShiftEstimator(Estimator):
     def _square_and_cross(self, denoiser: Denoiser, output: Array) -> tuple[Array, Array, int]:
         outputs = self._evaluate_each(denoiser, self._shifted)
         sums = map(to_host, sum_changes(output, outputs, self._labels, self.groups))
-        planes, share = self.observation.planes, self.passes / self.groups
-        return *shift_terms(self.noise, planes, output, sums, self.passes, share), self.passes
+        planes = self.observation.planes
+        return *shift_terms(self.noise, planes, output, sums, self.passes, self.groups), self.passes
 
 
-def group_masks(labels: AnyArray, groups: int, index: int) -> tuple[AnyArray, AnyArray]:
-    """Mark the pixels that this pass shifts down, and those that it shifts up."""
-    return labels == index, labels == (index + 1) % groups
+def group_masks(
+    labels: AnyArray, groups: int, index: int, raises: bool = True
+) -> tuple[AnyArray, AnyArray]:
+    """Mark the pixels that this pass shifts down, and those that it shifts up if it `raises`."""
+    return labels == index, labels == ((index + 1) % groups if raises else -1)
 
 
 def sum_changes(
-    output: AnyArray, outputs: Iterable[AnyArray], labels: AnyArray, groups: int
+    output: AnyArray,
+    outputs: Iterable[AnyArray],
+    labels: AnyArray,
+    groups: int,
+    raises: bool = True,
 ) -> list[AnyArray]:
     """Sum what the passes changed in `output`, on the device of their `outputs`.
 
@@ -91,7 +97,7 @@ def sum_changes(
     for index, shifted_output in enumerate(outputs):
         output, labels = beside(output, shifted_output), beside(labels, shifted_output)
         change = shifted_output - output
-        is_down, is_up = group_masks(labels, groups, index)
+        is_down, is_up = group_masks(labels, groups, index, raises)
         down += change * is_down
         up += change * is_up
         change *= ~(is_down | is_up)
@@ -106,14 +112,16 @@ def shift_terms(
     output: AnyArray,
     sums: Iterable[AnyArray],
     passes: int,
-    share: float,
+    groups: int,
+    raises: bool = True,
 ) -> tuple[AnyArray, AnyArray]:
-    """Return the estimates of f² and X·f, where `share` of the pixels were shifted down.
+    """Return the estimates of f² and X·f.
 
-    If all were, `output` cancels, and any image may stand in for it.
+    With a pass for each group, `output` cancels, and any image may stand in for it.
     """
     neither, down, up, neither_square = sums
-    rest = passes - 2 * share
+    share = passes / groups
+    rest = passes - (1 + raises) * share
     square = output**2 + (2 * output * neither + neither_square) / rest
     outputs = output + neither / rest, output + down / share, output + up / share
     return square, noise.cross_term(noisy, *outputs)

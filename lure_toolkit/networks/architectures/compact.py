@@ -26,7 +26,7 @@ class Compact(Architecture):
     """
 
     stride = 8
-    lr = 4e-3
+    lr = 6e-3
 
     def __init__(
         self,

@@ -1,0 +1,89 @@
+"""Training where the risk identity is not exact: on a teacher's results under simulated noise.
+
+Correlated gamma speckle has only an approximate shift. That ranks filters well, but a network
+learns to tell it from the true one, and its estimated risk falls below zero while its error grows.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lure_toolkit.arrays import Array
+from lure_toolkit.backends import beside
+from lure_toolkit.denoisers.bm3d.denoiser import BM3D
+from lure_toolkit.networks.architectures.base import local_mean
+from lure_toolkit.networks.losses import Loss, Model
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.speckle import Speckle
+from lure_toolkit.seeds import stream
+from lure_toolkit.tuning import tune
+
+_WEAK_CORRELATION = 0.05
+_KEPT_RESIDUAL = 0.25
+_CONTRASTS = 0.7, 1.0, 1.5
+_FIELD_SIDE = 1536
+
+
+def needs_renoising(noise: NoiseModel) -> bool:
+    """Whether a network could exploit the error of the shift under this noise."""
+    is_correlated = np.count_nonzero(np.abs(noise.lags) > _WEAK_CORRELATION) > 1
+    return isinstance(noise, Speckle) and noise.has_random_shift and bool(is_correlated)
+
+
+def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Callable[[Array], Array]:
+    """Return a function from noisy planes to stand-ins for clean ones, after tuning BM3D by LURE.
+
+    They keep a quarter of what BM3D removed, since texture that the network never sees it will
+    later smooth away.
+    """
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        denoiser = tune(BM3D(), samples, noise=noise, weights=weights, progress=False).denoiser
+
+    def teach(planes: Array) -> Array:
+        denoised = np.stack([denoiser(plane) for plane in planes])
+        residual = noise.to_additive(planes) - noise.to_additive(denoised)
+        if not noise.multiplicative:
+            return denoised + _KEPT_RESIDUAL * residual
+        textured = denoised * np.exp(_KEPT_RESIDUAL * residual)
+        return textured / np.nanmean(textured / denoised)
+
+    return teach
+
+
+class RenoiseLoss(Loss):
+    """The squared error on clean images, or stand-ins for them, under fresh simulated noise.
+
+    Given no clean images, `train` takes the results of BM3D, tuned by LURE. Under speckle each
+    patch's contrast is varied, so that calm scenes also teach what to do in busy ones.
+    """
+
+    needs_clean = needs_teacher = True
+
+    def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
+        """Corrupt `clean` anew; `noisy` is not used."""
+        field = self._windows(clean)
+        if not self.noise.multiplicative:
+            return (module(clean + field) - clean) ** 2
+        brightness = local_mean(clean)
+        contrasts = beside(self.rng.choice(_CONTRASTS, (len(clean), 1, 1, 1)), clean)
+        varied = (clean / brightness) ** contrasts
+        varied = varied * brightness / local_mean(varied)
+        return (module(varied * field) - varied) ** 2
+
+    @cached_property
+    def _field(self) -> Tensor:
+        """One large draw of the noise, since drawing it correlated costs more than a step."""
+        flat = np.full((_FIELD_SIDE, _FIELD_SIDE), float(self.noise.multiplicative))
+        return torch.tensor(self.noise.corrupt(flat, stream(0, "field")), dtype=torch.float32)
+
+    def _windows(self, batch: Tensor) -> Tensor:
+        self._field = self._field.to(batch.device)
+        tops, lefts = self.rng.integers(_FIELD_SIDE, size=(2, *batch.shape[:2], 1, 1))
+        rows, columns = np.ogrid[: batch.shape[2], : batch.shape[3]]
+        places = (tops + rows) % _FIELD_SIDE, (lefts + columns) % _FIELD_SIDE
+        return self._field[tuple(beside(place, batch) for place in places)]

@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 import torch
-from common import decibels, grey_images, header, main, mse, row, with_other_dates
+from common import decibels, grey_images, header, main, mse, row, seconds, with_other_dates
 
 import lure_toolkit as lt
 from lure_toolkit import networks
@@ -17,6 +17,7 @@ from lure_toolkit import networks
 LONG_STEPS = {0.3: 6000, 0.6: 12000}
 SHORT_STEPS = 1000
 REAL_STEPS = 1200
+HAS_GPU = torch.cuda.is_available()
 
 
 class Recorrupted(networks.Loss):
@@ -113,11 +114,11 @@ def losses(data, sigma):
         return record.seconds
 
     torch.manual_seed(0)
-    seconds = run("shift", steps=SHORT_STEPS)
+    budget = run("shift", steps=SHORT_STEPS)
     run("supervised", recipe="supervised", steps=SHORT_STEPS)
     for alpha in (0.5, 1.0):
         loss = partial(Recorrupted, alpha=alpha)
-        run(f"recorrupted, α = {alpha}", alpha, loss=loss, minutes=seconds / 60)
+        run(f"recorrupted, α = {alpha}", alpha, loss=loss, minutes=budget / 60)
     for squared, lr in ((True, 6e-3), (True, 1e-3), (False, 1e-3)):
         loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
         name = f"taylor{', squared' * squared}, lr {lr}"
@@ -134,15 +135,37 @@ def step_cost(data):
 
 
 def large(data):
-    """Steps of four 32² patches, scored with one view on Set12's first image."""
+    """Scored with one view on Set12's first image."""
+    size = (
+        {"steps": 500, "batch": 32, "patch": 64}
+        if HAS_GPU
+        else {"steps": 60, "batch": 4, "patch": 32}
+    )
     clean, noisy = (pictures[0] for pictures in images(data, "set12", 0.3))
     header("network", "steps", "before, dB", "after, dB", "seconds a step")
     for kind in networks.UNet, networks.DRUNet, networks.GSDRUNet:
-        network, _ = fit(data, 0.3, kind(), steps=60, batch=4, patch=32, held_out=0)
+        network, _ = fit(data, 0.3, kind(), held_out=0, **size)
         record, network = network.training, network.replace(views=1)
         untrained = networks.Network(kind(), noise=network.noise, **network.params)
         psnrs = (f"{decibels(255**2 / mse(f(noisy), clean)):.2f}" for f in (untrained, network))
-        row(kind.__name__, record.steps, *psnrs, f"{record.seconds / record.steps:.2f}")
+        row(kind.__name__, record.steps, *psnrs, f"{record.seconds / record.steps:.3f}")
+
+
+def applying(data):
+    """One view of a 2048² image, and the risk of a 512² one."""
+    noise, tile = lt.Lognormal(0.3), images(data, "set12", 0.3)[1][7]
+    noisy = np.tile(tile, (4, 4))
+    header("network", "MP/s", "in bfloat16", "risk, s", "with each pass copied back")
+    for kind in (networks.Compact, networks.DRUNet)[: 1 + HAS_GPU]:
+        exact, fast = (
+            networks.Network(kind(), noise=noise, keep_targets=True, keep_mean=True, precision=p)
+            for p in ("float32", "auto")
+        )
+        rates = (noisy.size / 1e6 / seconds(partial(f, noisy)) for f in (exact, fast))
+        risks = (
+            seconds(partial(lt.estimate_risk, f, tile, noise)) for f in (exact, partial(exact))
+        )
+        row(kind.__name__, *(f"{figure:.2f}" for figure in (*rates, *risks)))
 
 
 def single_look(data):
@@ -163,7 +186,12 @@ def single_look(data):
 
 
 if __name__ == "__main__":
-    parts = {"step_cost": step_cost, "large": large, "single_look": single_look}
+    parts = {
+        "step_cost": step_cost,
+        "large": large,
+        "applying": applying,
+        "single_look": single_look,
+    }
     for tenths, sigma in ((3, 0.3), (6, 0.6)):
         parts[f"losses_{tenths}"] = partial(losses, sigma=sigma)
         for recipe in ("lure", "supervised"):

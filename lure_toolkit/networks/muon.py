@@ -4,6 +4,7 @@ torch's own always works in bfloat16, which on a CPU without it costs as much as
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,25 +30,33 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         """Update the weights that have a gradient."""
         (group,) = self.param_groups
+        by_shape = defaultdict(list)  # a GPU takes no longer for a stack of matrices than for one
         for weights in group["params"]:
             if weights.grad is not None:
-                mean = self.state[weights].setdefault("mean", torch.zeros_like(weights))
-                ahead = weights.grad.lerp(mean.lerp_(weights.grad, 1 - _MOMENTUM), _MOMENTUM)
-                update = _orthogonal(ahead.flatten(1))
-                rate = group["lr"] * _SIZE_OF_ADAMS * math.sqrt(max(update.shape))
-                weights.mul_(1 - group["lr"] * _DECAY).sub_(
-                    update.reshape(weights.shape), alpha=rate
-                )
+                by_shape[weights.shape].append(weights)
+        for alike in by_shape.values():
+            updates = _orthogonal(torch.stack([*map(self._looking_ahead, alike)]).flatten(2))
+            rate = group["lr"] * _SIZE_OF_ADAMS * math.sqrt(max(updates.shape[1:]))
+            for weights, update in zip(alike, updates, strict=True):
+                weights.mul_(1 - group["lr"] * _DECAY)
+                weights.sub_(update.reshape(weights.shape), alpha=rate)
+
+    def _looking_ahead(self, weights: Any) -> Tensor:
+        """Update the momentum, and return Nesterov's."""
+        if "mean" not in (state := self.state[weights]):
+            state["mean"] = torch.zeros_like(weights)
+        return weights.grad.lerp(state["mean"].lerp_(weights.grad, 1 - _MOMENTUM), _MOMENTUM)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
+def _orthogonal(matrices: Tensor) -> Tensor:
     """Apply an odd polynomial to the singular values, a few times over (Newton and Schulz)."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
-    matrix = matrix.bfloat16() if has_bfloat16(matrix.device) else matrix
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    matrices = matrices.bfloat16() if has_bfloat16(matrices.device) else matrices
     linear, cubic, quintic = _QUINTIC
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
-    return matrix
+        gram = matrices @ matrices.mT
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrices = torch.baddbmm(matrices, factor, matrices, beta=linear)
+    return matrices

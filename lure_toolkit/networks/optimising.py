@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from lure_toolkit.networks.muon import Muon
 
@@ -50,8 +51,8 @@ class Optimiser:
             part.param_groups[0]["lr"] = self._lr * factor
             part.step()
         share = 1 if self._plain else 1 / (1 + _AVERAGED_SHARE * (number - 1))
-        for mean, new in zip(_tensors(self.average), _tensors(self._module), strict=True):
-            mean.copy_(mean.lerp(new, share) if mean.is_floating_point() else new)
+        means, news = (_tensors(module) for module in (self.average, self._module))
+        get_ema_multi_avg_fn(1 - share)(means, news, number)
 
     @property
     def _stateful(self) -> list[Any]:
@@ -72,4 +73,4 @@ def _is_hidden(weights: Tensor) -> bool:
 
 
 def _tensors(module: nn.Module) -> list[Tensor]:
-    return [*module.parameters(), *module.buffers()]
+    return [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]

@@ -16,7 +16,13 @@ _BETTER, _WORSE = 0.5, 2.0  # in standard errors of the difference
 
 
 class Judge:
-    """Scores weights on the same held-out pixels, always with the same shifts."""
+    """Scores weights on the same held-out pixels, always with the same shifts.
+
+    Attributes
+    ----------
+    pixels : int
+        How many go through the network for one look at all the windows.
+    """
 
     def __init__(
         self, data: Patches, device: torch.device, precision: Precision, seed: int
@@ -28,6 +34,7 @@ class Judge:
         )
         self._noise, self._precision, self._seed = data.noise, precision, seed
         self._area = float(abs(data.noise.lags).sum())
+        self.pixels = self._noisy.numel() * LureLoss(data.noise).passes
 
     @torch.no_grad()
     def errors(self, module: nn.Module) -> Tensor:

@@ -25,7 +25,7 @@ from lure_toolkit.networks.recipes import Recipe
 from lure_toolkit.networks.selection import Judge
 
 _DEFAULT_LR = 1e-3
-_GAPS = (10, 1000)  # the fewest and the most steps between checks
+_FEWEST_STEPS, _MOST_STEPS = 10, 1000  # between checks
 _PATIENCE = 3  # checks in a row that are clearly worse than the best
 _GRACE = 200  # steps, since fine-tuning may get worse before it gets better
 _SAVE_SECONDS = 60
@@ -85,7 +85,7 @@ class Trainer:
             while True:
                 if state.step >= state.next_check:
                     self._check()
-                    state.next_check = state.step + int(np.clip(state.step // 4, *_GAPS))
+                    state.next_check = state.step + self._gap()
                 if time.monotonic() - saved > _SAVE_SECONDS:
                     self._save()
                     saved = time.monotonic()
@@ -97,6 +97,12 @@ class Trainer:
                 report(state)
         finally:
             self._save()
+
+    def _gap(self) -> int:
+        """Return the steps to the next check: enough for them to cost more than it does."""
+        pixels = 0 if self._judge is None else self._judge.pixels
+        costly = pixels // (self._recipe.batch * self._recipe.patch**2)
+        return min(max(self.state.step // 4, costly, _FEWEST_STEPS), _MOST_STEPS)
 
     def _step(self) -> None:
         state, team = self.state, self._team

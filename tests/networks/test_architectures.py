@@ -34,7 +34,8 @@ def test_the_papers_numbers_of_parameters(kind, millions):
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 7), (1, 50), (33, 47), (20, 20, 3)])
 def test_any_size_and_brightness(module, shape):
-    noisy, denoiser = NOISE.corrupt(np.ones(shape), 0), networks.Network(module, noise=NOISE)
+    noisy = NOISE.corrupt(np.ones(shape), 0)
+    denoiser = networks.Network(module, noise=NOISE, views=2)
     denoised = denoiser(noisy)
     assert denoised.shape == shape
     assert noisy.size == 1 or not np.allclose(denoised, noisy, rtol=1e-5)
@@ -50,10 +51,34 @@ def test_missing_pixels_stay_missing_under_every_noise(noise, clean, device):
     np.testing.assert_array_equal(denoiser(noisy.filled(np.nan)), denoised.filled(np.nan))
 
 
-def test_tiles_leave_no_seams(module, scene):
-    noisy = NOISE.corrupt(np.tile(scene, 3)[:40], 0)
-    whole, tiled = (networks.Network(module, noise=NOISE, tile=side)(noisy) for side in (999, 96))
+@pytest.mark.parametrize("views", [1, 4])
+def test_tiles_leave_no_seams(module, scene, views):
+    noisy = NOISE.corrupt(np.tile(scene, 3)[:40, :-3], 0)
+    whole, tiled = (
+        networks.Network(module, noise=NOISE, tile=side, views=views)(noisy) for side in (999, 96)
+    )
     np.testing.assert_allclose(tiled, whole, rtol=1e-3)
+
+
+class Slide(torch.nn.Module):
+    """Each pixel takes the value of the one to its right."""
+
+    def forward(self, batch):
+        return batch.roll(-1, -1)
+
+
+@pytest.mark.parametrize(
+    ("correlation", "moves"),
+    [
+        (None, [(0, 1), (0, -1), (1, 0), (-1, 0)]),
+        ([[0.5, 1, 0.5]], [(0, 1), (0, -1)]),
+    ],
+)
+def test_views_are_put_back_and_turn_only_as_the_noise_allows(correlation, moves, scene, device):
+    noise, image = lt.Lognormal(0.3, correlation=correlation), scene[:37, :50]
+    averaged = networks.Network(Slide(), noise=noise, views=8, device=device)(image)
+    expected = np.mean([np.roll(image, move, (0, 1)) for move in moves], axis=0)
+    np.testing.assert_allclose(averaged[1:-1, 1:-1], expected[1:-1, 1:-1], rtol=1e-5)
 
 
 def test_the_gradient_step_against_finite_differences():

@@ -44,6 +44,26 @@ def test_its_minimum_is_the_oracles(clean, options):
     assert best_share(networks.LureLoss(noise, **options)) == pytest.approx(expected, abs=0.03)
 
 
+def test_two_halves_against_the_formula(clean):
+    noisy, seen = batches(clean, NOISE, 2)[0], []
+    value = networks.LureLoss(NOISE)(lambda batch: seen.append(batch) or blur(batch), noisy)
+    first, second = seen[0].chunk(2)
+    low, high = torch.minimum(first, second), torch.maximum(first, second)
+    torch.testing.assert_close(low, high * np.exp(-(0.3**2)))
+    torch.testing.assert_close((low + high) / 2, noisy)
+    down = torch.where(first < second, blur(first), blur(second))
+    other = torch.where(first < second, blur(second), blur(first))
+    expected = (noisy**2 / NOISE.second_moment + other**2 - 2 * noisy * down).mean()
+    assert value.item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+def test_renoising_draws_the_noise_of_its_model(noise, device):
+    flat = torch.full((32, 1, 64, 64), 100.0, device=device)
+    drawn = networks.RenoiseLoss(noise)(torch.nn.Identity(), flat, flat)
+    expected = np.mean((noise.corrupt(np.full((512, 512), 100.0), 0) - 100) ** 2)
+    assert drawn.item() == pytest.approx(expected, rel=0.05)
+
+
 def test_the_passes_are_one_batch_with_fresh_groups(clean):
     seen, loss, (noisy, _) = [], networks.LureLoss(NOISE), batches(clean, NOISE, 2)
     for _ in range(2):

@@ -185,12 +185,32 @@ def single_look(data):
         row(site, record.best_step, f"{record.seconds / 60:.1f}", *means)
 
 
+def oct_frames(data):
+    """Train on three frames for 300 steps, and score the other three against their averages."""
+    paths = sorted((data / "real" / "oct").glob("*_test.tif"))
+    denoisers = {"tuned BM3D": lt.denoise}
+    for name, method in (("network", None), ("network, insisting on LURE", "shift")):
+        denoisers[name] = networks.train(networks.Compact(), paths[:3], steps=300, method=method)
+    pairs = [
+        [
+            lt.read(path.with_name(path.name.replace("test", kind))).pixels
+            for kind in ("test", "average")
+        ]
+        for path in paths[3:]
+    ]
+    header("method", "dB")
+    for name, denoise in denoisers.items():
+        scores = [decibels(255**2 / mse(denoise(y.astype(float)), x)) for y, x in pairs]
+        row(name, f"{np.mean(scores):.2f}")
+
+
 if __name__ == "__main__":
     parts = {
         "step_cost": step_cost,
         "large": large,
         "applying": applying,
         "single_look": single_look,
+        "oct": oct_frames,
     }
     for tenths, sigma in ((3, 0.3), (6, 0.6)):
         parts[f"losses_{tenths}"] = partial(losses, sigma=sigma)

@@ -18,7 +18,7 @@ from lure_toolkit.seeds import Seed, stream
 
 Model = Callable[..., Any]
 
-_GROUPS_PER_POWER = {False: 8, True: 18}  # by whether the shift is random
+_GROUPS_PER_POWER = {False: 8, True: 13}  # by whether the shift is random
 _ADDITIVE_GROUPS = 4
 _MOST_PASSES = 6
 
@@ -108,7 +108,7 @@ class LureLoss(Loss):
     It stands on the formulae of `estimate_risk`, and sends all passes through the network as one
     batch. Under speckle a pass shifts one group down and no group up, which makes the gradient far
     less noisy. On fixed data it has no lower bound, so keep some pixels out of it and stop by them,
-    as `train` does. Under correlated `Gamma` or `Nakagami` noise, train by `RenoiseLoss` instead.
+    as `train` does. A network also learns any error of the noise model; see `RenoiseLoss`.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ from torch.nn import functional
 from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.denoisers.dropouts import lift_dropouts
 from lure_toolkit.files import Scene
-from lure_toolkit.networks.renoising import find_teacher
+from lure_toolkit.networks.renoising import clipped_share, find_hazard, find_teacher
 from lure_toolkit.networks.sources import PART_SIDE, Sources, varies
 from lure_toolkit.networks.views import symmetries
 from lure_toolkit.noise import NoiseModel, estimate_noise
@@ -59,6 +59,8 @@ class Patches:
     weighting : {"plain", "relative"}
     remarks : list of str
         What was made of the input.
+    hazard : str or None
+        Why a network could exploit LURE on them.
     validation : Observation or None
         Windows in which only the held-out pixels have a weight.
     unit : float
@@ -115,8 +117,9 @@ class Patches:
         noise = noise or estimate_noise([*scenes.values()], scale=self.scale)
         self.noise = keeping_intensity(noise, self.scale)
         self.remarks = [*scale_remarks(images[0], scale, noise), *noise.doubts]
-        pooled = _joined([Observation.of(scene, self.scale, None) for scene in scenes.values()])
-        (pooled,), self.weighting = apply_weights([pooled], weights, self.noise)
+        parts = [Observation.of(scene, self.scale, None) for scene in scenes.values()]
+        self.hazard = find_hazard(self.noise, clipped_share(parts))
+        (pooled,), self.weighting = apply_weights([_joined(parts)], weights, self.noise)
         errors = pooled.weights * self.noise.input_error(pooled.planes)
         self.unit = float(errors[pooled.weights > 0].mean())
         return [*scenes]
@@ -127,6 +130,7 @@ class Patches:
             parts = map(self._observe, self._surveyed[:_TEACHING_PARTS])
             samples = [part.planes[0] for part in parts if part is not None]
             self._teacher = find_teacher(samples, self.noise, self.weighting)
+            self._tensors.cache_clear()
 
     def _observe(self, index: int) -> Observation | None:
         """Return a part as the network is to see it, or None if it holds no noise."""

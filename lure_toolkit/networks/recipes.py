@@ -10,14 +10,14 @@ from lure_toolkit.networks.architectures import Architecture, build
 from lure_toolkit.networks.baseline_losses import LogLoss, Sar2SarLoss, SarCnnLoss, Speckle2VoidLoss
 from lure_toolkit.networks.devices import Precision
 from lure_toolkit.networks.losses import Loss, LureLoss, OracleLoss
-from lure_toolkit.networks.renoising import RenoiseLoss, needs_renoising
+from lure_toolkit.networks.renoising import RenoiseLoss
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.taylor import check_counts
 
 
-def default_loss(noise: NoiseModel) -> Loss:
-    """Return the best loss that needs no clean images and that a network cannot exploit."""
-    return RenoiseLoss(noise) if needs_renoising(noise) else LureLoss(noise)
+def guarded_lure(noise: NoiseModel) -> Loss:
+    """Return a `LureLoss`, which `train` replaces by `RenoiseLoss` where it is not safe."""
+    return LureLoss(noise)
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Recipe:
     Attributes
     ----------
     loss : Loss or callable
-        A loss, or a function from the noise model to one. By default `LureLoss`, and under
-        correlated `Gamma` or `Nakagami` noise `RenoiseLoss`.
+        A loss, or a function from the noise model to one. By default `LureLoss`, which gives way
+        to `RenoiseLoss` if the noise model is not exact. A loss that is named is always kept.
     lr : float, optional
         The highest learning rate; by default the network's attribute ``lr``, or 0.001.
     batch, patch : int
@@ -45,7 +45,7 @@ class Recipe:
         The built-in network that goes with it, and its arguments.
     """
 
-    loss: Loss | Callable[..., Loss] = default_loss
+    loss: Loss | Callable[..., Loss] = guarded_lure
     lr: float | None = None
     batch: int = 8
     patch: int = 48

@@ -1,7 +1,7 @@
-"""Training where the risk identity is not exact: on a teacher's results under simulated noise.
+"""Training where the risk identity may not hold: on a teacher's results under simulated noise.
 
-Correlated gamma speckle has only an approximate shift. That ranks filters well, but a network
-learns to tell it from the true one, and its estimated risk falls below zero while its error grows.
+A model that is a little wrong still ranks filters well. But a network learns just where it is
+wrong, and its estimated risk falls below zero while its error grows.
 """
 
 import warnings
@@ -16,23 +16,41 @@ from torch import Tensor
 from lure_toolkit.arrays import Array
 from lure_toolkit.backends import beside
 from lure_toolkit.denoisers.bm3d.denoiser import BM3D
+from lure_toolkit.missing import find_saturated
 from lure_toolkit.networks.architectures.base import local_mean
 from lure_toolkit.networks.losses import Loss, Model
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.speckle import Speckle
+from lure_toolkit.risk.observation import Observation
 from lure_toolkit.seeds import stream
 from lure_toolkit.tuning import tune
 
 _WEAK_CORRELATION = 0.05
+_FEW_CLIPPED = 0.002
 _KEPT_RESIDUAL = 0.25
 _CONTRASTS = 0.7, 1.0, 1.5
 _FIELD_SIDE = 1536
 
 
-def needs_renoising(noise: NoiseModel) -> bool:
-    """Whether a network could exploit the error of the shift under this noise."""
+def find_hazard(noise: NoiseModel, clipped: float) -> str | None:
+    """Say what a network could exploit in LURE, given the share of pixels that are clipped."""
     is_correlated = np.count_nonzero(np.abs(noise.lags) > _WEAK_CORRELATION) > 1
-    return isinstance(noise, Speckle) and noise.has_random_shift and bool(is_correlated)
+    hazards = {
+        f"{clipped:.1%} of the pixels are clipped": clipped > _FEW_CLIPPED,
+        "the data do not quite follow the noise model": bool(noise.doubts),
+        f"the shift for correlated {noise.family} noise is only approximate": is_correlated
+        and isinstance(noise, Speckle)
+        and noise.has_random_shift,
+        "the correlation of the noise is only estimated": is_correlated and noise.stderr > 0,
+    }
+    return next((reason for reason, holds in hazards.items() if holds), None)
+
+
+def clipped_share(parts: list[Observation]) -> float:
+    """Return the share of the noisy pixels that pile up at either end of their part's range."""
+    values = [part.planes[part.noisy] for part in parts]
+    piled = sum(np.count_nonzero(find_saturated(v) | find_saturated(-v)) for v in values)
+    return float(piled / sum(map(len, values)))
 
 
 def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Callable[[Array], Array]:
@@ -58,8 +76,9 @@ def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Calla
 class RenoiseLoss(Loss):
     """The squared error on clean images, or stand-ins for them, under fresh simulated noise.
 
-    Given no clean images, `train` takes the results of BM3D, tuned by LURE. Under speckle each
-    patch's contrast is varied, so that calm scenes also teach what to do in busy ones.
+    It is the safe loss where the noise model is not exact. Given no clean images, `train` takes the
+    results of BM3D, tuned by LURE. Under speckle each patch's contrast is varied, so that calm
+    scenes also teach what to do in busy ones.
     """
 
     needs_clean = needs_teacher = True

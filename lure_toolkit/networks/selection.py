@@ -13,6 +13,7 @@ from lure_toolkit.networks.patches import VALIDATION_PIXELS, Patches
 _BATCH_PIXELS = 2**15
 _MOST_REPEATS = 4
 _BETTER, _WORSE = 0.5, 2.0  # in standard errors of the difference
+_IMPOSSIBLE = 2.5
 
 
 class Judge:
@@ -51,6 +52,14 @@ class Judge:
                 )
         return total[self._weights > 0] / repeats
 
+    def is_impossible(self, errors: Tensor) -> bool:
+        """Whether their mean lies further below zero than chance and the noise's level explain."""
+        spread = math.hypot(self._stderr(errors), self._noise.variance_error)
+        return bool(errors.mean() < -_IMPOSSIBLE * spread)
+
+    def _stderr(self, errors: Tensor) -> float:
+        return float(errors.std(correction=0)) * math.sqrt(self._area / len(errors))
+
     def compare(self, errors: Tensor, best: Tensor | None) -> int:
         """Return −1 if `errors` are less than `best` by more than chance, +1 if clearly greater.
 
@@ -61,7 +70,7 @@ class Judge:
         if best is None:
             return -1
         difference = errors - best.to(errors.device)
-        stderr = float(difference.std(correction=0)) * math.sqrt(self._area / len(difference))
+        stderr = self._stderr(difference)
         if difference.mean() > _WORSE * stderr:
             return 1
         return -int(difference.mean() < -_BETTER * stderr)

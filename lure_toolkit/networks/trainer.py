@@ -21,7 +21,8 @@ from lure_toolkit.networks.losses import Loss
 from lure_toolkit.networks.model_files import describe
 from lure_toolkit.networks.optimising import Optimiser
 from lure_toolkit.networks.patches import Patches
-from lure_toolkit.networks.recipes import Recipe
+from lure_toolkit.networks.recipes import Recipe, guarded_lure
+from lure_toolkit.networks.renoising import RenoiseLoss
 from lure_toolkit.networks.selection import Judge
 
 _DEFAULT_LR = 1e-3
@@ -48,6 +49,8 @@ class State:
     best_step: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     best_errors: Tensor | None = None
+    hazard: str | None = None  # why the default loss gave way
+    first_step: int = 0  # of the loss that took its place
 
 
 class Trainer:
@@ -65,17 +68,37 @@ class Trainer:
         self._data, self._recipe, self._team, self._seed = data, recipe, team, seed
         loss = recipe.loss
         self._loss = copy.copy(loss) if isinstance(loss, Loss) else loss(data.noise)
-        if self._loss.needs_teacher:
-            data.make_up_clean()
-        lr = recipe.lr or getattr(module, "lr", _DEFAULT_LR)
-        self._optimiser = Optimiser(module, lr, plain=recipe.plain_adam)
+        self._module, self._first_weights = module, copy.deepcopy(module.state_dict())
+        self._optimiser = self._new_optimiser()
         self._judge = Judge(data, team.device, recipe.precision, seed) if recipe.held_out else None
         self.state, self._checkpoint = State(), checkpoint
+        self.state.hazard = data.hazard if loss is guarded_lure else None
         settings = type(self._loss).__name__, recipe.plain_adam, recipe.held_out
         self._identity = repr((describe(module), data.noise, f"{data.unit:.5g}", settings, seed))
         if checkpoint is not None and checkpoint.exists():
             self._resume(checkpoint)
+        self._settle_loss()
         self._model = team.wrap(module.train())
+
+    def _new_optimiser(self) -> Optimiser:
+        lr = self._recipe.lr or getattr(self._module, "lr", _DEFAULT_LR)
+        return Optimiser(self._module, lr, plain=self._recipe.plain_adam)
+
+    def _settle_loss(self) -> None:
+        if self.state.hazard:
+            self._loss = RenoiseLoss(self._data.noise)
+        if self._loss.needs_teacher:
+            self._data.make_up_clean()
+
+    def _start_again(self) -> None:
+        """Go back to the first weights, and spend the rest of the run on the safe loss."""
+        state = self.state
+        state.hazard = f"the risk on held-out pixels fell below zero at step {state.step}"
+        state.first_step, state.best_errors, state.worse = state.step, None, 0
+        self._module.load_state_dict(self._first_weights)
+        self._optimiser = self._new_optimiser()
+        self._settle_loss()
+        self._check()
 
     def run(self, steps: float, seconds: float, report: Callable[[State], None]) -> str:
         """Train until there is a reason to stop, and return it."""
@@ -84,7 +107,9 @@ class Trainer:
         try:
             while True:
                 if state.step >= state.next_check:
-                    self._check()
+                    is_exploited = not self._check()
+                    if is_exploited and self._recipe.loss is guarded_lure and not state.hazard:
+                        self._start_again()
                     state.next_check = state.step + self._gap()
                 if time.monotonic() - saved > _SAVE_SECONDS:
                     self._save()
@@ -120,18 +145,20 @@ class Trainer:
                     f"the loss is {value}, since the network's output is not finite or too large"
                 )
             raise NotFiniteError(f"Training stopped at step {state.step + 1}: {cause}.")
-        self._optimiser.step(state.step + 1)
+        self._optimiser.step(state.step + 1 - state.first_step)
         state.step += 1
         state.losses.append(value)
 
-    def _check(self, *, is_sound: bool = True) -> None:
-        """Record the losses, and keep the averaged weights if they are the best so far."""
+    def _check(self, *, is_sound: bool = True) -> bool:
+        """Record the losses, keep the weights if they are the best, and say if the risk can be."""
         state, average, held_out = self.state, self._optimiser.average, None
-        verdict = -1 if is_sound else 1
+        verdict, impossible = -1 if is_sound else 1, 0.0
         if self._judge is not None:
             errors = self._judge.errors(average)
             own = self._judge.compare(errors, state.best_errors)
-            risk, mean_verdict = self._team.mean(errors.mean(), own)
+            risk, mean_verdict, impossible = self._team.mean(
+                errors.mean(), own, self._judge.is_impossible(errors)
+            )
             verdict = round(mean_verdict)
             held_out = risk * self._data.unit if math.isfinite(risk) else None
             state.best_errors = errors if verdict < 0 else state.best_errors
@@ -142,6 +169,7 @@ class Trainer:
         loss = unit * float(np.mean(state.losses)) if state.losses else None
         state.checks.append((state.step, state.seconds, loss, held_out))
         state.losses = []
+        return not impossible
 
     def finish(self, *, is_sound: bool) -> tuple[nn.Module, tuple[Check, ...]]:
         """Check the last weights too, and return the best with the record of all checks."""

@@ -69,7 +69,7 @@ def train(
     recipe : str or Recipe
         A name in `RECIPES`. The default needs no clean images.
     method : {"shift", "taylor"}, optional
-        Train by this LURE estimator instead of the recipe's loss.
+        Train by this LURE estimator instead of the recipe's loss, even where it is not safe.
     steps : int, optional
     minutes : float, optional
         It ends at whichever comes first, or when it overfits; with neither, after 3,000 steps.
@@ -94,8 +94,8 @@ def train(
     Warns
     -----
     UserWarning
-        If the loss ceased to be finite, the values are taken for dB or are complex, or the noise
-        fits no model.
+        If the loss ceased to be finite or gave way to `RenoiseLoss`, the values are taken for dB or
+        are complex, or the noise fits no model.
     """
     plan = find_recipe(recipe, method, **settings)
     check_counts(steps=1 if steps is None else steps)
@@ -122,12 +122,18 @@ def train(
         module.noise = data.noise
     trainer, notes = Trainer(module, data, plan, team, path, seed), [*data.remarks]
     limits = steps or (math.inf if minutes else DEFAULT_STEPS), 60 * (minutes or math.inf)
+    failure = []
     try:
         with _progress(name_of(module), *limits, progress) as report:
             stopped = trainer.run(*limits, report)
     except NotFiniteError as error:
-        stopped = "failure"
-        notes.append(f"{error} The last good weights are kept; try a lower lr.")
+        stopped, failure = "failure", [f"{error} The last good weights are kept; try a lower lr."]
+    if hazard := trainer.state.hazard:
+        notes.append(
+            f"LURE is not safe to train by here, since {hazard}. So the network learnt from tuned "
+            'BM3D under simulated noise; the method "shift" insists on LURE.'
+        )
+    notes += failure
     best, checks = trainer.finish(is_sound=stopped != "failure")
 
     # The denoiser keeps a declared scale, and recognises any other anew in each image.

@@ -94,21 +94,6 @@ def test_longer_training_on_a_small_image_is_no_worse(clean):
     assert long > unguarded + 1
 
 
-def test_correlated_gamma_speckle_is_learnt_from_a_teacher(clean, device):
-    noise = lt.Nakagami(1, mean=1, correlation=[1, 0.4])
-    noisy = noise.corrupt(clean, 0)
-    noisy[:20, :30] = np.nan
-    options = QUICK | {"noise": noise, "steps": 150, "device": device}
-    assert isinstance(networks.RECIPES["lure"].loss(noise), networks.RenoiseLoss)
-    denoised = networks.train(small(), noisy, **options)(noisy)
-    assert np.nanmean((denoised - clean) ** 2) < 0.2 * np.nanmean((noisy - clean) ** 2)
-
-
-@pytest.mark.parametrize("noise", [lt.Gamma(4), lt.Lognormal(0.3, correlation=[1, 0.5])], ids=repr)
-def test_an_exact_shift_needs_no_teacher(noise):
-    assert isinstance(networks.RECIPES["lure"].loss(noise), networks.LureLoss)
-
-
 def test_fine_tuning_starts_from_the_weights(trained, scene):
     other = NOISE.corrupt(scene, 1)
     tuned = networks.train(trained, other, steps=10, **QUICK)

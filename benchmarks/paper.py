@@ -84,11 +84,12 @@ def trained(recipe, sigma, network=None, resized=False):
         }
         options |= SHORT_PAPER if recipe == "paper" else {}
     clean, noisy = images("train", sigma, resized)
-    return networks.train(
+    network = networks.train(
         module, noisy, noise=noise, clean=clean if plan.loss(noise).needs_clean else None,
         recipe=recipe, steps=OPTIONS.steps or (100_000 if OPTIONS.full else 300),
         device=OPTIONS.device, **options,
     )  # fmt: skip
+    return network.replace(views=1)  # as in the paper
 
 
 def unet(loss, sigma, resized=False):

@@ -27,6 +27,8 @@ def run_batch(
     _make_folders(sources, output, report)
     journal = Journal(output, f"{job.settings} {report and report.resolve()}")
     each = [Paths(s, output / s.name, report and report / f"{s.name}.html") for s in sources]
+    outputs = [path for paths in each for path in paths.outputs]
+    remove_partials(*outputs)
     tasks = (_plan(paths, journal, job.overwrite, is_remote=client is not None) for paths in each)
     work = partial(_attempt, job)
     results: Iterator[Outcome | Exception] = (
@@ -45,6 +47,7 @@ def run_batch(
                 text = print_error(result, about=paths.source)
                 records.append({"input": str(paths.source), "error": text})
             advance()
+    remove_partials(*outputs)  # of the workers that died
     if is_over:  # after a full disk, say, the next run is to go on
         journal.remove()
     return records
@@ -72,8 +75,6 @@ def _attempt(job: FileJob, task: Task) -> Outcome | Exception:
     if not isinstance(task, tuple):
         return task
     try:
-        for path in task[0].outputs:
-            remove_partials(path)
         return job.run(task[0], overwrite=task[1])
     except Exception as error:
         return error

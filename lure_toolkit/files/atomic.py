@@ -46,10 +46,13 @@ def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def remove_partials(path: Path) -> None:
-    """Remove what a process that was killed has left of its attempt at `path`."""
-    for partial in path.parent.glob(f"{_partial_prefix(path)}*"):
-        partial.unlink(missing_ok=True)
+def remove_partials(*paths: Path) -> None:
+    """Remove what a process that was killed has left of its attempts at these paths."""
+    starts = {path.with_name(_partial_prefix(path)) for path in paths}
+    for folder in {path.parent for path in paths}:
+        for partial in folder.glob(".partial-*"):
+            if partial.with_name(partial.name[: len(_partial_prefix(partial))]) in starts:
+                partial.unlink(missing_ok=True)
 
 
 def _partial_prefix(path: Path) -> str:

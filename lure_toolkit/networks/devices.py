@@ -1,7 +1,8 @@
 """Where a network runs, and in which precision."""
 
 import copy
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, get_args
 
 import torch
@@ -42,7 +43,19 @@ def uses_bfloat16(device: torch.device, precision: Precision) -> bool:
 def convolutions_in(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:
     """Return a context for the convolutions; logs, exponentials and sums stay in float32."""
     is_low = uses_bfloat16(device, precision)
-    return torch.autocast(device.type, torch.bfloat16) if is_low else nullcontext()
+    return torch.autocast(device.type, torch.bfloat16) if is_low else without_tf32(device)
+
+
+@contextmanager
+def without_tf32(device: torch.device) -> Iterator[None]:
+    """Stop cuDNN from rounding float32 to ten bits, which would drown Taylor's small steps."""
+    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before = convolutions.fp32_precision
+    convolutions.fp32_precision = "ieee" if device.type == "cuda" else before
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def copy_to(module: nn.Module, device: torch.device) -> nn.Module:

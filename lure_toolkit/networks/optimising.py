@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from lure_toolkit.networks.devices import without_tf32
 from lure_toolkit.networks.muon import Muon
 
 _WARM_UP = 30
@@ -40,7 +41,8 @@ class Optimiser:
     def backward(self, loss: Tensor) -> Tensor:
         """Find the gradient, and return its norm."""
         self._module.zero_grad()
-        loss.backward()
+        with without_tf32(loss.device):
+            loss.backward()
         return nn.utils.clip_grad_norm_(self._weights, torch.inf if self._plain else 1.0)
 
     @torch.no_grad()

@@ -13,7 +13,7 @@ import lure_toolkit as lt
 from lure_toolkit import networks
 from lure_toolkit.cli import run
 from lure_toolkit.metrics import psnr
-from lure_toolkit.networks import sources, views
+from lure_toolkit.networks import devices, sources, views
 from lure_toolkit.networks.muon import Muon
 
 NOISE = lt.Lognormal(0.3, mean=1)
@@ -232,6 +232,12 @@ def test_muon_against_torchs():
         for optimiser in optimisers:
             optimiser.step()
     assert (ours.flatten(1) - theirs).norm() < 0.05 * theirs.norm()  # torch's rounds to bfloat16
+
+
+def test_cudnn_is_told_not_to_round_and_the_users_setting_stays():
+    with devices.convolutions_in(torch.device("cuda"), "float32"):
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.allow_tf32
 
 
 def test_a_recipe_is_checked():

@@ -14,8 +14,8 @@ from common import decibels, grey_images, header, main, mse, row, seconds, with_
 import lure_toolkit as lt
 from lure_toolkit import networks
 
-LONG_STEPS = {0.3: 6000, 0.6: 12000}
-SHORT_STEPS = 1000
+LONG_STEPS = 6000
+SHORT_STEPS = 400
 REAL_STEPS = 1200
 HAS_GPU = torch.cuda.is_available()
 
@@ -92,7 +92,7 @@ def long_run(data, sigma, recipe):
     if recipe == "lure":
         bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
         row(sigma, "BM3D", "", "", "", psnr(data, sigma, bm3d), psnr(data, sigma, bm3d, "kodak"))
-    network, cost = fit(data, sigma, networks.Compact(), recipe=recipe, steps=LONG_STEPS[sigma])
+    network, cost = fit(data, sigma, networks.Compact(), recipe=recipe, steps=LONG_STEPS)
     scores = [psnr(data, sigma, network.replace(views=1)), psnr(data, sigma, network)]
     scores.append(psnr(data, sigma, network, "kodak"))
     row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", *scores)
@@ -100,8 +100,8 @@ def long_run(data, sigma, recipe):
 
 
 def losses(data, sigma):
-    """No pixels are held out: these runs see each pixel about once."""
-    header("loss", "steps", "seconds", "Set12, 1 view", "4 views", "8 views")
+    """No pixels are held out: these runs see each pixel less than once."""
+    header("loss", "steps", "seconds", "Set12, 1 view", "4 views")
 
     def run(name, alpha=None, **options):
         network, _ = fit(data, sigma, networks.Compact(), patch=48, held_out=0, **options)
@@ -109,17 +109,16 @@ def losses(data, sigma):
         if alpha:
             module = Recorrupting(network.module, alpha)
             network = networks.Network(module, noise=network.noise, **network.params)
-        scores = (psnr(data, sigma, network.replace(views=count)) for count in (1, 4, 8))
+        scores = (psnr(data, sigma, network.replace(views=count)) for count in (1, 4))
         row(name, record.steps, f"{record.seconds:.0f}", *scores)
         return record.seconds
 
     torch.manual_seed(0)
     budget = run("shift", steps=SHORT_STEPS)
-    run("supervised", recipe="supervised", steps=SHORT_STEPS)
     for alpha in (0.5, 1.0):
         loss = partial(Recorrupted, alpha=alpha)
         run(f"recorrupted, α = {alpha}", alpha, loss=loss, minutes=budget / 60)
-    for squared, lr in ((True, 6e-3), (True, 1e-3), (False, 1e-3)):
+    for squared, lr in ((True, 4e-3), (True, 1e-3), (False, 1e-3)):
         loss = partial(networks.LureLoss, method="taylor", K=1, squared=squared)
         name = f"taylor{', squared' * squared}, lr {lr}"
         run(name, loss=loss, lr=lr, precision="float32", steps=SHORT_STEPS)

@@ -1,5 +1,7 @@
 """Denoisers for additive noise, put to work on the logarithm of speckle."""
 
+from typing import Any
+
 import numpy as np
 
 from lure_toolkit.arrays import Array, Layout
@@ -34,6 +36,9 @@ class Homomorphic(Denoiser):
     shorten_tail = Parameter(True, rule=FLAG)
     keep_targets = Parameter(True, rule=FLAG)
     keep_mean = Parameter(True, rule=FLAG)
+
+    target_odds: Any = targets.ODDS
+    """A pixel begins to count as a target where speckle is this unlikely to be so bright."""
 
     def filter_additive(self, image: Array) -> Array:
         """Denoise a 2-D plane that carries `additive_noise`."""
@@ -84,13 +89,15 @@ class Homomorphic(Denoiser):
     def _with_targets(self, denoised: Array, noisy: Array, centres: Array | None = None) -> Array:
         if not self._keeps_targets:
             return denoised
-        return targets.target_restorer(denoised, noisy, self.noise, centres)(denoised)
+        return targets.target_restorer(denoised, noisy, self.noise, centres, self.target_odds)(
+            denoised
+        )
 
     def _finished(self, denoised: Array, noisy: Array) -> Array:
         if not (self._keeps_targets and self._restores_mean):
             return self._with_local_mean(self._with_targets(denoised, noisy), noisy)
         # Targets count in the local mean, but its gain is not for them.
-        restore = targets.target_restorer(denoised, noisy, self.noise)
+        restore = targets.target_restorer(denoised, noisy, self.noise, odds=self.target_odds)
         return restore(self._with_local_mean(restore(denoised), noisy))
 
     def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:

@@ -9,18 +9,22 @@ from lure_toolkit.noise import NoiseModel
 REACH = 2
 
 # Each pair says where a pixel begins to count as a target, and where it wholly does.
-_ODDS = (1e-5, 1e-7)  # that speckle exceeds it
+ODDS = 1e-5  # that speckle exceeds the first; for the second they are a hundredth
 _LEAST_CONTRAST = (8, 14)  # to its surroundings; edges and texture stay below
 _TEXTURE = 1.5
 
 
-def speckle_limits(noise: NoiseModel) -> list[float]:
+def speckle_limits(noise: NoiseModel, odds: float = ODDS) -> list[float]:
     """Return the factors that speckle hardly ever, and as good as never, exceeds."""
-    return [noise.quantile(1 - odds) for odds in _ODDS]
+    return [noise.quantile(1 - odds), noise.quantile(1 - odds / 100)]
 
 
 def target_restorer(
-    denoised: AnyArray, noisy: AnyArray, noise: NoiseModel, centres: AnyArray | None = None
+    denoised: AnyArray,
+    noisy: AnyArray,
+    noise: NoiseModel,
+    centres: AnyArray | None = None,
+    odds: float = ODDS,
 ) -> Callable[[AnyArray], AnyArray]:
     """Find the pixels that are too bright for the result or for their surroundings.
 
@@ -35,7 +39,7 @@ def target_restorer(
     excess = (logs - box_mean(logs, window)) * beside(counts / (counts - 1).clip(min=1), logs)
     surroundings = noise.from_additive(logs - excess)
 
-    limits = speckle_limits(noise)
+    limits = speckle_limits(noise, odds)
     contrasts = [max(c, _TEXTURE * limit) for c, limit in zip(_LEAST_CONTRAST, limits, strict=True)]
     bright = (centres > limits[0] * denoised) | (centres > contrasts[0] * surroundings)
     share = xp.maximum(

@@ -86,16 +86,25 @@ def load(path: str | os.PathLike[str], module: nn.Module | None = None, **option
         record = json.loads(metadata[_KEY])
         if record["format"] != FORMAT or record["version"] not in range(1, VERSION + 1):
             raise ValueError(f"it has version {record['version']}; upgrade lure_toolkit")
+        if record["version"] == 1:
+            record = _from_version_1(record)
         weights = safetensors.torch.load_file(path)
         module = _rebuild(record, weights, module)
         arguments = {"noise": noise_from_dict(record["noise"]), "scale": record["scale"]}
         arguments |= {name: bool(record["params"][name]) for name in ("keep_targets", "keep_mean")}
-        arguments["views"] = int(record["params"]["views"]) if record["version"] > 1 else 1
+        arguments |= {name: record["params"][name] for name in ("target_odds", "views")}
         training = record["training"] and Training.from_dict(record["training"])
     except Exception as error:  # a damaged file fails in many ways
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise ValueError(f"{path} cannot be read as a model: {cause}.") from error
     return Network(module, training=training, **arguments | options)
+
+
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Fill in the settings that were fixed then."""
+    corner = {"smooth": False} if record["architecture"] == "compact" else {}
+    params = record["params"] | {"target_odds": 1e-5, "views": 1}
+    return record | {"options": record["options"] | corner, "params": params}
 
 
 def _metadata(path: str | os.PathLike[str]) -> dict[str, str]:

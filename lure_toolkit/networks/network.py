@@ -10,8 +10,9 @@ from torch import nn
 
 from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.backends import AnyArray
+from lure_toolkit.denoisers import targets
 from lure_toolkit.denoisers.homomorphic import Homomorphic
-from lure_toolkit.denoisers.parameters import FLAG, Parameter, one_of
+from lure_toolkit.denoisers.parameters import FLAG, POSITIVE, Parameter, Rule, one_of
 from lure_toolkit.networks.architectures.base import Architecture, name_of, tiling_of
 from lure_toolkit.networks.devices import Device, Precision
 from lure_toolkit.networks.history import Training
@@ -24,6 +25,8 @@ from lure_toolkit.tuning import Trial, TuningResult
 
 if TYPE_CHECKING:
     from lure_toolkit.plots import Figure
+
+_ODDS = Rule(lambda odds: POSITIVE.holds(odds) and 1e-12 <= odds < 0.5, "from 1e-12 to below 0.5")
 
 
 class Network(Homomorphic):
@@ -46,6 +49,8 @@ class Network(Homomorphic):
         How `tune` is to train it.
     keep_targets, keep_mean : bool
         See `Homomorphic`. Training turns both on.
+    target_odds : float
+        See `Homomorphic`. Training sets 1e-7, since a network knows bright speckle when it sees it.
     views : int
         Average over so many turned and displaced views, from 1 to 8. Each costs a pass. Training
         sets 4.
@@ -61,6 +66,7 @@ class Network(Homomorphic):
     shorten_tail: Any = False
     keep_targets = Parameter(False, rule=FLAG)
     keep_mean = Parameter(False, rule=FLAG)
+    target_odds = Parameter(targets.ODDS, rule=_ODDS)
     views = Parameter(1, rule=one_of(range(1, MOST_VIEWS + 1)))
 
     sees_whole_image = True

@@ -31,7 +31,7 @@ from lure_toolkit.seeds import Seed, stream
 
 DEFAULT_STEPS = 3000
 
-_FINISH: dict[str, Any] = {"keep_targets": True, "keep_mean": True, "views": 4}
+_FINISH: dict[str, Any] = {"keep_targets": True, "keep_mean": True, "target_odds": 1e-7, "views": 4}
 
 
 def train(

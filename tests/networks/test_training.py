@@ -94,6 +94,14 @@ def test_longer_training_on_a_small_image_is_no_worse(clean):
     assert long > unguarded + 1
 
 
+def test_it_keeps_a_point_target_but_not_the_brightest_speckle(trained):
+    noisy = NOISE.corrupt(np.full((64, 64), 100.0), 0)
+    noisy[20, 20], noisy[40, 40] = 10_000, NOISE.quantile(1 - 2e-7, 100)
+    denoised, bare = trained(noisy), trained.replace(keep_targets=False)(noisy)
+    assert denoised[20, 20] == pytest.approx(10_000)
+    assert denoised[40, 40] == pytest.approx(bare[40, 40], rel=0.02)
+
+
 def test_fine_tuning_starts_from_the_weights(trained, scene):
     other = NOISE.corrupt(scene, 1)
     tuned = networks.train(trained, other, steps=10, **QUICK)
@@ -153,7 +161,7 @@ def test_a_model_file_holds_everything(trained, noisy, tmp_path):
     np.testing.assert_array_equal(loaded(noisy), trained(noisy))
 
 
-@pytest.mark.parametrize(("version", "views", "decibels"), [(1, 1, 21.5), (2, 4, 22.07)])
+@pytest.mark.parametrize(("version", "views", "decibels"), [(1, 1, 21.5), (2, 4, 21.72)])
 def test_a_model_of_each_version_opens(version, views, decibels, clean, noisy):
     model = lt.load(SAMPLE.with_name(f"model-v{version}.safetensors"))
     assert (model.noise, model.training.steps, model.views) == (NOISE, 400, views)

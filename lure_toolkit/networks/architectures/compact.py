@@ -7,6 +7,16 @@ from lure_toolkit.networks.architectures.base import Architecture, Residual, con
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.seeds import Seed
 
+_SHARPNESS = 12
+
+
+class _SharpSiLU(nn.SiLU):
+    """A ReLU that is smooth over about the distance by which a shift moves its input."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        # The floor keeps the far tail from reaching denormal numbers, which slow a CPU down.
+        return functional.silu((features * _SHARPNESS).clamp(min=-20)) / _SHARPNESS
+
 
 class Compact(Architecture):
     """A small residual U-Net that works at a half, a quarter and an eighth of the resolution.
@@ -21,12 +31,15 @@ class Compact(Architecture):
         The number of features at half resolution.
     blocks : int
         The number of residual blocks in each stage.
+    smooth : bool
+        Round off the corner of the ReLU. A corner makes the gradient of LURE so noisy that whole
+        layers fall silent.
     rng : int or Generator, optional
         The seed of the first weights.
     """
 
     stride = 8
-    lr = 6e-3
+    lr = 4e-3
 
     def __init__(
         self,
@@ -34,14 +47,18 @@ class Compact(Architecture):
         *,
         width: int = 48,
         blocks: int = 1,
+        smooth: bool = True,
         noise: NoiseModel | None = None,
         rng: Seed = 0,
     ) -> None:
-        super().__init__(channels, noise, width=width, blocks=blocks)
+        super().__init__(channels, noise, width=width, blocks=blocks, smooth=smooth)
+        activation = _SharpSiLU if smooth else nn.ReLU
         self.body_reach = 12 + 40 * blocks
 
         def stage(features: int) -> nn.Sequential:
-            return nn.Sequential(*(Residual(features, nn.ReLU, bias=True) for _ in range(blocks)))
+            return nn.Sequential(
+                *(Residual(features, activation, bias=True) for _ in range(blocks))
+            )
 
         widths = [(width, 4 * width // 3), (4 * width // 3, 4 * width // 3)]
         self.head, self.tail = conv3(4 * channels, width), conv3(width, 4 * channels)

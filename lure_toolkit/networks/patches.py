@@ -127,8 +127,8 @@ class Patches:
     def make_up_clean(self) -> None:
         """Let a teacher's results stand in for the clean images, unless there are some."""
         if self._clean is None:
-            parts = map(self._observe, self._surveyed[:_TEACHING_PARTS])
-            samples = [part.planes[0] for part in parts if part is not None]
+            parts = filter(None, map(self._observe, self._surveyed[:_TEACHING_PARTS]))
+            samples = [part.planes[part.noisy.sum((1, 2)).argmax()] for part in parts]
             self._teacher = find_teacher(samples, self.noise, self.weighting)
             self._tensors.cache_clear()
 

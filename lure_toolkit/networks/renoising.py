@@ -37,7 +37,7 @@ def find_hazard(noise: NoiseModel, clipped: float) -> str | None:
     is_correlated = np.count_nonzero(np.abs(noise.lags) > _WEAK_CORRELATION) > 1
     hazards = {
         f"{clipped:.1%} of the pixels are clipped": clipped > _FEW_CLIPPED,
-        "the data do not quite follow the noise model": bool(noise.doubts),
+        "the noise model is in doubt": bool(noise.doubts),
         f"the shift for correlated {noise.family} noise is only approximate": is_correlated
         and isinstance(noise, Speckle)
         and noise.has_random_shift,
@@ -63,7 +63,7 @@ def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Calla
         denoiser = tune(BM3D(), samples, noise=noise, weights=weights, progress=False).denoiser
 
     def teach(planes: Array) -> Array:
-        denoised = np.stack([denoiser(plane) for plane in planes])
+        denoised = np.stack([p if np.isnan(p).all() else denoiser(p) for p in planes])
         residual = noise.to_additive(planes) - noise.to_additive(denoised)
         if not noise.multiplicative:
             return denoised + _KEPT_RESIDUAL * residual

@@ -21,7 +21,7 @@ LAGS = [1, 0.4]
         (lt.Lognormal(0.3, correlation=[1, 0.02], stderr=0.01), 0, None),
         (lt.Gamma(4, correlation=LAGS), 0, "approximate"),
         (lt.Gaussian(9, correlation=LAGS, stderr=0.1), 0, "estimated"),
-        (lt.Gaussian(9, doubts=["skewed"]), 0, "follow"),
+        (lt.Gaussian(9, doubts=["skewed"]), 0, "in doubt"),
         (NOISE, 0.03, "3.0% of the pixels"),
     ],
 )
@@ -38,6 +38,15 @@ def test_correlated_single_look_with_a_gap(clean, device):
     with pytest.warns(UserWarning, match="only approximate"):
         denoised = networks.train(small(), noisy, **options)(noisy)
     assert np.nanmean((denoised - clean) ** 2) < 0.2 * np.nanmean((noisy - clean) ** 2)
+
+
+def test_a_band_without_data():
+    noisy = NOISE.corrupt(np.ones((24, 24, 3)), 0)
+    noisy[..., 0] = np.nan
+    network = networks.train(
+        networks.Compact(3, width=8), noisy, recipe="renoise", steps=2, **QUICK
+    )
+    np.testing.assert_array_equal(np.isnan(network(noisy)), np.isnan(noisy))
 
 
 @pytest.mark.parametrize("ends", [(90, None), (None, 170)])

@@ -41,6 +41,8 @@ class Recorrupted(networks.Loss):
 class Recorrupting(torch.nn.Module):
     """A module whose input is corrupted as it was in training, anew for each view."""
 
+    channels = 1
+
     def __init__(self, module, alpha):
         super().__init__()
         self.module, self.spread = module, alpha * module.noise.sigma
@@ -135,15 +137,11 @@ def step_cost(data):
 
 def large(data):
     """Scored with one view on Set12's first image."""
-    size = (
-        {"steps": 500, "batch": 32, "patch": 64}
-        if HAS_GPU
-        else {"steps": 60, "batch": 4, "patch": 32}
-    )
+    size = {"batch": 32, "patch": 64} if HAS_GPU else {"batch": 2, "patch": 32}
     clean, noisy = (pictures[0] for pictures in images(data, "set12", 0.3))
     header("network", "steps", "before, dB", "after, dB", "seconds a step")
-    for kind in networks.UNet, networks.DRUNet, networks.GSDRUNet:
-        network, _ = fit(data, 0.3, kind(), held_out=0, **size)
+    for kind, few in (networks.UNet, 80), (networks.DRUNet, 25), (networks.GSDRUNet, 25):
+        network, _ = fit(data, 0.3, kind(), steps=500 if HAS_GPU else few, held_out=0, **size)
         record, network = network.training, network.replace(views=1)
         untrained = networks.Network(kind(), noise=network.noise, **network.params)
         psnrs = (f"{decibels(255**2 / mse(f(noisy), clean)):.2f}" for f in (untrained, network))

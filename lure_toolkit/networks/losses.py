@@ -131,9 +131,9 @@ class LureLoss(Loss):
     >>> from lure_toolkit import Lognormal
     >>> noise = Lognormal(0.3, mean=1)
     >>> noisy = torch.from_numpy(noise.corrupt(np.ones((8, 1, 128, 128)), rng=0))
-    >>> loss = LureLoss(noise, groups=16)
-    >>> round(loss(torch.nn.Identity(), noisy).item(), 1)  # exp(σ²) − 1 is 0.094
-    0.1
+    >>> loss = LureLoss(noise, groups=100, passes=100)  # few groups read a little high
+    >>> round(loss(torch.nn.Identity(), noisy).item(), 2)  # exp(σ²) − 1 is 0.094
+    0.09
     """
 
     def __init__(

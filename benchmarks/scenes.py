@@ -11,7 +11,8 @@ from speed import LURE, command
 
 import lure_toolkit as lt
 from lure_toolkit import networks
-from lure_toolkit.arrays import Layout
+from lure_toolkit.denoisers.running import denoise_planes
+from lure_toolkit.images import open_images
 from lure_toolkit.noise.correlation import bell_lags
 
 # That of a Sentinel-1 GRD in its interferometric wide mode.
@@ -77,7 +78,7 @@ def seams(data):
             lt.denoise_file(f"{folder}/in.tif", f"{folder}/out.tif", denoiser=fixed)
             tiled = lt.read(f"{folder}/out.tif").pixels
         plain = whole_network if denoiser.name == network.name else denoiser
-        whole = plain.apply(noisy[None], Layout(noisy.shape))[0]
+        whole = denoise_planes(plain, *open_images(noisy).images)[0]
         psnrs = [lt.metrics.psnr(clean, image) for image in (tiled, whole)]
         steps = [np.abs(image[:, 1024] - image[:, 1023]).mean() for image in (tiled, whole)]
         row(denoiser.name, f"{psnrs[0] - psnrs[1]:+.4f}", f"{steps[0] / steps[1]:.3f}")

@@ -5,7 +5,6 @@ from .denoisers.base import Denoiser as Denoiser
 from .denoisers.bm3d.denoiser import BM3D as BM3D
 from .denoisers.bm3d_package import BM3DPackage as BM3DPackage
 from .denoisers.homomorphic import Homomorphic as Homomorphic
-from .denoisers.log_domain import LogDomain as LogDomain
 from .denoisers.non_local_means import NonLocalMeans as NonLocalMeans
 from .denoisers.parameters import Parameter as Parameter
 from .denoisers.parameters import Range as Range
@@ -37,18 +36,19 @@ from .noise import estimate_noise as estimate_noise
 from .noise import estimate_sigma as estimate_sigma
 from .risk import BiasCheck as BiasCheck
 from .risk import Risk as Risk
-from .risk import check_unbiased as check_unbiased
-from .risk import estimate_risk as estimate_risk
 from .risk import scalar_lure as scalar_lure
-from .risk import weighted_trace as weighted_trace
 from .tuning import Trial as Trial
 from .tuning import TuningResult as TuningResult
-from .tuning import load as load
-from .tuning import tune as tune
 from .workflows.comparison.compare import compare as compare
 from .workflows.comparison.result import Comparison as Comparison
 from .workflows.denoise import denoise as denoise
+from .workflows.loading import load as load
 from .workflows.report import write_report as write_report
+from .workflows.resolving import LogDomain as LogDomain
+from .workflows.risk import check_unbiased as check_unbiased
+from .workflows.risk import estimate_risk as estimate_risk
+from .workflows.risk import weighted_trace as weighted_trace
 from .workflows.scenes import denoise_file as denoise_file
+from .workflows.tune import tune as tune
 
 __version__: str

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import figure as figures
 from matplotlib.patches import Rectangle
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.runtime.backends import Array
 
 _PANEL_INCHES = 3.6
 _MOST_ACROSS = 5
@@ -67,7 +67,9 @@ def with_zooms(
         _COLOURS, {"crop": zoom, **(marks or {})}.items(), strict=False
     ):
         if isinstance(box, tuple):
-            (top, bottom, _), (left, right, _) = map(slice.indices, box, first.shape[:2])
+            (top, bottom, _), (left, right, _) = map(
+                slice.indices, box, first.shape[:2], strict=False
+            )
             corner, sides = (left - 0.5, top - 0.5), (right - left, bottom - top)
             figure.axes[0].add_patch(
                 Rectangle(corner, *sides, fill=False, color=colour, label=label)

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from skimage import data
 
@@ -28,6 +30,18 @@ def shared_data():
     return folder
 
 
+@pytest.fixture
+def shared_files(shared_data):
+    """A function from a pattern in that folder to its files, of which there must be some."""
+
+    def find(pattern):
+        paths = sorted(shared_data.glob(pattern))
+        assert paths, f"nothing matches {pattern}"
+        return paths
+
+    return find
+
+
 @pytest.fixture(scope="session")
 def clean():
     """A 128² photograph with no black in it."""
@@ -42,6 +56,24 @@ def scene():
     image = data.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3)) * 0.9 + 20
     image.flags.writeable = False
     return image
+
+
+@pytest.fixture(scope="session")
+def fields():
+    """A function from a seed to 96² of flat patches from −20 to −6 dB, clean and speckled."""
+
+    def make(seed=0):
+        rng = np.random.default_rng(seed)
+        clean = np.kron(10 ** (rng.uniform(-20, -6, (4, 4)) / 10), np.ones((24, 24)))
+        return clean, lt.Gamma(4.4).corrupt(clean, rng)
+
+    return make
+
+
+@pytest.fixture
+def threaded(monkeypatch):
+    """Let the toolkit use two threads, although ``make test`` gives each process only one."""
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
 
 
 @pytest.fixture(params=DENOISERS)

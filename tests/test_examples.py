@@ -10,9 +10,10 @@ import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = sorted(ROOT.glob("examples/*.py"))
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("script", EXAMPLES, ids=lambda path: path.stem)
 def test_each_example_ends_in_a_figure(script, monkeypatch):
     if "networks" in script.read_text():
         pytest.importorskip("torch")
@@ -35,7 +36,9 @@ def test_the_readme(capsys):
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    assert len(pages) > 10
+    for page in pages:
         for name, section in re.findall(r"\]\(([^#:)]+)#?([^:)]*)\)", page.read_text()):
             target = page.parent / name
             assert target.exists(), f"{page.name}: {name}"

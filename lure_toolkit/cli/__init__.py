@@ -8,13 +8,14 @@ import typer
 from lure_toolkit import __version__
 from lure_toolkit.cli import compare, denoise, other, train
 from lure_toolkit.cli.output import print_error
+from lure_toolkit.cli.usage import PlainCommand
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     denoise.denoise, other.tune, compare.compare, train.train, other.noise, other.simulate,
     other.demo,
 ):  # fmt: skip
-    app.command()(command)
+    app.command(cls=PlainCommand)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -29,7 +30,7 @@ def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status; an error is one line."""
     try:
         return app(arguments, prog_name="lure", standalone_mode=False, obj=arguments) or 0
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return 130
     except Exception as error:
         print_error(error)

@@ -10,9 +10,10 @@ from lure_toolkit import files
 from lure_toolkit.cli.file_job import FileJob, Paths
 from lure_toolkit.cli.journal import Journal
 from lure_toolkit.cli.output import Outcome, print_error
-from lure_toolkit.cluster import map_on
-from lure_toolkit.files.atomic import remove_partials
-from lure_toolkit.progress import progress_bar
+from lure_toolkit.denoisers.running import is_thread_safe
+from lure_toolkit.runtime.atomic import remove_partials
+from lure_toolkit.runtime.cluster import map_on
+from lure_toolkit.runtime.progress import progress_bar
 
 _FAULTS_OF_INPUT = ValueError, FileExistsError, FileNotFoundError
 
@@ -31,9 +32,10 @@ def run_batch(
     remove_partials(*outputs)
     tasks = (_plan(paths, journal, job.overwrite, is_remote=client is not None) for paths in each)
     work = partial(_attempt, job)
-    results: Iterator[Outcome | Exception] = (
-        map(work, tasks) if client is None else map_on(client, work, tasks, len(each))
-    )
+    results: Iterator[Outcome | Exception] = map(work, tasks)
+    if client is not None:
+        is_safe = is_thread_safe(job.saved or job.tuning.denoiser)
+        results = map_on(client, work, tasks, is_thread_safe=is_safe, most=len(each))
     records, is_over, quiet = [], True, job.tuning.quiet
     with progress_bar("Files", len(each), False if quiet else None) as advance:
         for paths, result in zip(each, results, strict=True):

@@ -40,7 +40,8 @@ def compare(
     looks: options.Looks = None,
     region: options.Region = None,
     scale: options.Scale = None,
-    method: options.Method = "shift",
+    nodata: options.Nodata = None,
+    method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
     device: options.Device = "auto",
@@ -52,11 +53,12 @@ def compare(
     """Tune several denoisers alike, and rank them without a clean image."""
     from lure_toolkit import files
     from lure_toolkit.cli.job import Job
+    from lure_toolkit.images import open_images
     from lure_toolkit.workflows.comparison import compare, tables
 
     def job(name: str | None, path: Path | None, settings: list[str]) -> Job:
         return Job(
-            name, settings, sigma, looks, region, scale, method, weights, budget, seed,
+            name, settings, sigma, looks, region, scale, nodata, method, weights, budget, seed,
             quiet or as_json, device if path else "auto", None, path,
         )  # fmt: skip
 
@@ -76,14 +78,14 @@ def compare(
 
     boxes = {"flat": flat, "bright": bright, "dark": dark}
     regions: dict[str, Any] = {name: parse_region(box) for name, box in boxes.items() if box}
-    read = files.read if clean or regions else files.read_sample
-    scenes = [read(path) for path in files.find_inputs(inputs)]
+    read = files.read if clean or regions else files.open_scene
+    opened = open_images([*map(read, files.find_inputs(inputs))], scale=scale, nodata=nodata)
     cleans = None if clean is None else [read(path) for path in files.find_inputs([clean])]
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
         comparison = compare.compare(
-            methods, scenes, last.noise(scenes), cleans, budget=budget or compare.BUDGET,
-            method=method, weights=weights, scale=scale, progress=last.progress, rng=seed,
-            **regions,
+            methods, opened.held(), last.noise(opened), cleans, budget=budget or compare.BUDGET,
+            method=method or "shift", weights=weights, scale=scale, progress=last.progress,
+            rng=seed, **regions,
         )  # fmt: skip
     for path in output or []:
         comparison.save(path, overwrite=overwrite)
@@ -95,11 +97,9 @@ def compare(
         raise ValueError(f"Every method failed. The first: {comparison.rows[0].error}")
 
 
-def _settings_of(denoiser: "Denoiser", label: str, settings: list[str]) -> dict[str, str]:
+def _settings_of(denoiser: Denoiser, label: str, settings: list[str]) -> dict[str, str]:
     """Return the settings that are for this denoiser, each without the denoiser's name."""
-    from lure_toolkit.denoisers.function import keywords_of
-
-    known, found = {*denoiser.params, *keywords_of(getattr(denoiser, "function", None))}, {}
+    known, found = denoiser.parameters, {}
     for setting in settings:
         owner, _, name = setting.partition("=")[0].rpartition(".")
         if owner in (label, label.rpartition(":")[2]) or (not owner and name in known):

@@ -28,7 +28,8 @@ def denoise(
     looks: options.Looks = None,
     region: options.Region = None,
     scale: options.Scale = None,
-    method: options.Method = "shift",
+    nodata: options.Nodata = None,
+    method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
     device: options.Device = "auto",
@@ -47,10 +48,10 @@ def denoise(
     from lure_toolkit.cli.batch import run_batch
     from lure_toolkit.cli.file_job import FileJob, Paths
     from lure_toolkit.cli.job import Job
-    from lure_toolkit.cluster import on_cluster
+    from lure_toolkit.runtime.cluster import on_cluster
 
     tuning = Job(
-        denoiser, param, sigma, looks, region, scale, method, weights, budget, seed,
+        denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
         quiet or as_json, device, workers, model,
     )  # fmt: skip
     command = None if report is None else shlex.join(["lure", *context.obj])

@@ -1,19 +1,19 @@
 """What ``lure denoise`` does with one file."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lure_toolkit import files
 from lure_toolkit.cli.job import Job
 from lure_toolkit.cli.output import Outcome, noise_record, tuning_outcome
-from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.function import Function
-from lure_toolkit.files import Scene
-from lure_toolkit.noise import estimate_noise
-from lure_toolkit.tuning import load
-from lure_toolkit.workflows.denoise import is_noise_free
-from lure_toolkit.workflows.scenes import write_denoised
+from lure_toolkit.denoisers.base import Denoiser, describe
+from lure_toolkit.denoisers.registry import builtin_name
+from lure_toolkit.images import ImageSet
+from lure_toolkit.noise.estimate import fit_noise
+from lure_toolkit.workflows.loading import load
+from lure_toolkit.workflows.scenes import Conversion
 from lure_toolkit.workflows.summary import describe_noise
 
 _OTHER_LEVEL = 1.3
@@ -50,8 +50,8 @@ class FileJob:
     def __post_init__(self) -> None:
         job = self.tuning
         self.saved = None if self.params is None else self._load(self.params)
-        if job.model is not None and job.denoiser.has_noise and self.command is None:
-            self.saved = job.denoiser.replace(scale=job.scale)
+        if job.model is not None and job.denoiser.stated_noise and self.command is None:
+            self.saved = job.denoiser
 
     @property
     def settings(self) -> str:
@@ -62,33 +62,30 @@ class FileJob:
     def run(self, paths: Paths, *, overwrite: bool, client: Any = None) -> Outcome:
         """Read, tune or apply, and write."""
         (source, target, page), job = paths, self.tuning
-        scene = files.read_sample(source)
-        files.check_output(target, like=scene, overwrite=overwrite)
+        opener = partial(job.open, denoiser=self.saved)
+        conversion = Conversion.checked(source, target, opener, self.dtype, overwrite)
         if page is not None:
             files.check_target(page, overwrite=overwrite)
             if page.resolve() in (source.resolve(), target.resolve()):
                 raise ValueError("The report needs a name of its own.")
-        result, denoiser = None, None
-        if is_noise_free(scene):
+        result, denoiser, opened = None, None, conversion.opened
+        if opened.is_noise_free:
             outcome = Outcome({}, {}, ["It has no noise, and is unchanged."])
         elif self.saved is not None:
-            denoiser = self.saved.replace(noise=job.noise([scene]))
-            outcome = self._applied(denoiser, scene)
+            denoiser = self.saved.replace(noise=job.noise(opened))
+            outcome = self._applied(denoiser, opened)
         else:
-            result = job.tune(scene)
+            result = job.tune(opened)
             denoiser, outcome = result.denoiser, tuning_outcome(result)
-        if result is not None and scene.whole is None:
-            files.write(target, result.image, like=scene, dtype=self.dtype, overwrite=overwrite)
+        if result is not None and conversion.image.is_in_memory:
+            conversion.write(result.image)
         else:
-            write_denoised(
-                target, scene, denoiser, dtype=self.dtype, overwrite=overwrite, client=client,
-                workers=job.workers, progress=job.progress,
-            )  # fmt: skip
+            conversion.apply(denoiser, client=client, workers=job.workers, progress=job.progress)
         if page is not None and result is not None:
             from lure_toolkit.workflows.report import write_report
 
             labels: dict[str, Any] = {"title": source.name, "command": self.command}
-            write_report(page, scene, result, **labels, overwrite=overwrite)
+            write_report(page, opened.held(), result, **labels, overwrite=overwrite)
         return outcome
 
     def _load(self, path: Path) -> Denoiser:
@@ -100,24 +97,24 @@ class FileJob:
                 "--params applies a saved result: there is no search, and none to report."
             )
         saved = load(path, job.denoiser if job.name else None).denoiser
-        if isinstance(saved, Function) and not job.name:
+        if builtin_name(saved) is None and not job.name:
             raise ValueError(
                 f"{path} was tuned for {saved.name}; name it with --denoiser module:function."
             )
-        return saved.replace(scale=job.scale, **job.fixed)
+        return saved.replace(job.fixed, scale=job.scale)
 
-    def _applied(self, denoiser: Denoiser, scene: Scene) -> Outcome:
-        lines = {"noise": describe_noise(denoiser.noise), "denoiser": denoiser.settings}
+    def _applied(self, denoiser: Denoiser, opened: ImageSet) -> Outcome:
+        lines = {"noise": describe_noise(denoiser.noise), "denoiser": describe(denoiser)}
         record = {"noise": noise_record(denoiser.noise), "denoiser": denoiser.name}
         is_unchecked = self.tuning.model and not self.tuning.states_level
-        notes = _other_noise(denoiser, scene) if is_unchecked else []
+        notes = [*opened.notes, *(_other_noise(denoiser, opened) if is_unchecked else [])]
         return Outcome(lines, record | {"params": dict(denoiser.given)}, notes)
 
 
-def _other_noise(model: Denoiser, scene: Scene) -> list[str]:
+def _other_noise(model: Denoiser, opened: ImageSet) -> list[str]:
     """Say so if the image has clearly more or less noise than the model expects."""
     try:
-        sigma = estimate_noise(scene, scale=model.scale, family=model.noise.family).sigma
+        sigma = fit_noise(opened.images, family=model.noise.family).sigma
     except ValueError:  # too small to measure
         return []
     if 1 / _OTHER_LEVEL < sigma / model.noise.sigma < _OTHER_LEVEL:

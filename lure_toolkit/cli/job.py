@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from lure_toolkit.cli.parsing import import_denoiser, parse_params, parse_region
-from lure_toolkit.denoisers.function import Function, as_denoiser
-from lure_toolkit.denoisers.log_domain import LogDomain
-from lure_toolkit.denoisers.registry import is_torch_module, networks
+from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.files import Scene
+from lure_toolkit.images import ImageSet, Scale, open_images
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.noise.scale import Scale
+from lure_toolkit.noise.estimate import fit_noise
 from lure_toolkit.risk.estimate import Method
 from lure_toolkit.risk.observation import Weights
 from lure_toolkit.tuning import TuningResult
-from lure_toolkit.tuning.tune import Tuner
-from lure_toolkit.workflows.stated_noise import complete_noise, measure_noise, noise_of_level
+from lure_toolkit.tuning.space import Space
+from lure_toolkit.tuning.tuner import tune_images
+from lure_toolkit.workflows.resolving import LogDomain, as_denoiser, is_torch_module, open_for
+from lure_toolkit.workflows.stated_noise import complete_noise, noise_of_level
 
 
 @dataclass
@@ -28,7 +29,8 @@ class Job:
     looks: float | None
     region: str | None
     scale: Scale | None
-    method: Method
+    nodata: float | None
+    method: Method | None
     weights: Weights
     budget: int | None
     seed: int
@@ -39,12 +41,9 @@ class Job:
 
     def __post_init__(self) -> None:
         self.fixed, searched = parse_params(self.settings or [])
-        self.denoiser = as_denoiser(self._find_denoiser()).replace(**self.fixed)
-        self.space = (
-            self.denoiser.space | searched
-            if searched or isinstance(self.denoiser, Function)
-            else None
-        )
+        Space(searched)  # refuses a bad range now
+        self.denoiser = as_denoiser(self._find_denoiser()).replace(self.fixed, scale=self.scale)
+        self.space = self.denoiser.space | searched if searched else None
         self.flat = None if self.region is None else parse_region(self.region)
         self.states_level = self.sigma is not None or self.looks is not None
         if self.states_level:
@@ -63,29 +62,38 @@ class Job:
         if self.model is not None:
             if self.name is not None:
                 raise ValueError("Give --model or --denoiser, but not both.")
-            found = networks().load_any(self.model, self.device)
+            from lure_toolkit import networks
+
+            found: Any = networks.load_any(self.model, self.device)
             if is_torch_module(found):  # a public checkpoint, whose strength is to be tuned
-                return LogDomain(networks().GaussianNetwork(found, device=self.device))
+                return LogDomain(networks.GaussianNetwork(found, device=self.device))
             return found
         found = import_denoiser(self.name or "bm3d")
         if is_torch_module(found):
-            return networks().Network(found, device=self.device)
+            from lure_toolkit.networks import Network
+
+            return Network(found, device=self.device)
         if self.device not in ("auto", "cpu"):
             raise ValueError("Only networks run on a device; give --model, or leave out --device.")
         return found
 
-    def noise(self, scenes: list[Scene]) -> NoiseModel | None:
+    def open(self, scenes: Scene | list[Scene], denoiser: Denoiser | None = None) -> ImageSet:
+        """Understand the files for a denoiser, by default this job's."""
+        denoiser = denoiser or self.denoiser
+        if self.states_level or self.flat:  # the options replace the denoiser's noise model
+            return open_images(scenes, scale=denoiser.scale, nodata=self.nodata)
+        return open_for(denoiser, scenes, nodata=self.nodata)
+
+    def noise(self, opened: ImageSet) -> NoiseModel | None:
         """Return the noise that the options state or point to; None if they say nothing."""
         if self.states_level:
-            return complete_noise(scenes, self.sigma, self.looks, self.scale)
-        return measure_noise(scenes, self.flat, scale=self.scale) if self.flat else None
+            return complete_noise(opened.images, self.sigma, self.looks)
+        return fit_noise(opened.images, region=self.flat) if self.flat else None
 
-    def tune(self, noisy: Any) -> TuningResult:
-        """Tune on one scene, or on a list of them."""
-        noise = self.noise(noisy if isinstance(noisy, list) else [noisy])
-        tuner = Tuner(
-            self.denoiser, noisy, noise=noise, method=self.method, weights=self.weights,
-            scale=self.scale, workers=self.workers or 1, rng=self.seed,
+    def tune(self, opened: ImageSet) -> TuningResult:
+        """Tune on the images. For a file that is too large to hold, the result is its mosaic's."""
+        return tune_images(
+            self.denoiser.replace(noise=self.noise(opened)), opened.held(), self.space,
+            method=self.method, weights=self.weights, budget=self.budget,
+            workers=self.workers or 1, progress=self.progress, rng=self.seed,
         )  # fmt: skip
-        tuner.search(self.space, self.budget, self.progress)
-        return tuner.result()

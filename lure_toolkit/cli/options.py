@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from lure_toolkit.denoisers.registry import DENOISERS
+from lure_toolkit.denoisers.names import DENOISERS
 
 
 def _silence(quiet: bool) -> bool:
@@ -14,7 +14,7 @@ def _silence(quiet: bool) -> bool:
     return quiet
 
 
-Inputs = Annotated[list[str], Argument(metavar="IN...", help="Image files, folders or patterns.")]
+Inputs = Annotated[list[str], Argument(metavar="IN", help="Image files, folders or patterns.")]
 Denoiser = Annotated[
     str | None,
     Option(help=f"{', '.join(DENOISERS)}, or your own module:function. The default is bm3d."),
@@ -36,7 +36,11 @@ Scale = Annotated[
     Literal["intensity", "amplitude", "db", "display"] | None,
     Option(help="What the values stand for; display is log-compressed. By default recognised."),
 ]
-Method = Annotated[Literal["shift", "exact", "taylor"], Option(help="The risk estimator.")]
+Nodata = Annotated[float | None, Option(help="A value that marks missing pixels, such as -9999.")]
+Method = Annotated[
+    Literal["shift", "exact", "taylor"] | None,
+    Option(help="How the error is estimated. The default is shift."),
+]
 Weights = Annotated[
     Literal["auto", "plain", "relative"],
     Option(help="Score the plain error, or the error relative to local brightness."),

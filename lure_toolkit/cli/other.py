@@ -22,7 +22,8 @@ def tune(
     looks: options.Looks = None,
     region: options.Region = None,
     scale: options.Scale = None,
-    method: options.Method = "shift",
+    nodata: options.Nodata = None,
+    method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
     device: options.Device = "auto",
@@ -37,14 +38,14 @@ def tune(
     from lure_toolkit.cli.job import Job
 
     job = Job(
-        denoiser, param, sigma, looks, region, scale, method, weights, budget, seed,
+        denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
         quiet or as_json, device, workers,
     )  # fmt: skip
     if output is not None:
         if output.suffix.lower() in files.IMAGE_SUFFIXES:
             raise ValueError(f"{output} would hold JSON, not an image; lure denoise writes images.")
         files.check_target(output, overwrite=overwrite)
-    result = job.tune([files.read_sample(path) for path in files.find_inputs(inputs)])
+    result = job.tune(job.open([*map(files.open_scene, files.find_inputs(inputs))]))
     if output is not None:
         result.save(output, overwrite=overwrite)
     tuning_outcome(result).about(output=output).show(as_json, quiet)
@@ -53,6 +54,7 @@ def tune(
 def noise(
     inputs: options.Inputs,
     scale: options.Scale = None,
+    nodata: options.Nodata = None,
     family: Annotated[
         Literal["lognormal", "gamma", "nakagami", "gaussian"] | None,
         Option(help="The family, if it is known."),
@@ -66,16 +68,15 @@ def noise(
 ) -> None:
     """Estimate one noise model from the images."""
     from lure_toolkit import files
-    from lure_toolkit.noise.scale import scale_remarks
-    from lure_toolkit.workflows.stated_noise import measure_noise
+    from lure_toolkit.images import open_images
+    from lure_toolkit.noise.estimate import fit_noise
     from lure_toolkit.workflows.summary import describe_noise
 
     flat = None if region is None else parse_region(region)
-    scenes = [
-        (files.read if stack else files.read_sample)(path) for path in files.find_inputs(inputs)
-    ]
-    model = measure_noise(scenes, flat, scale=scale, family=family, stack=stack)
-    notes = [*scale_remarks(scenes[0], scale, model), *model.doubts]
+    scenes = [*map(files.open_scene, files.find_inputs(inputs))]
+    opened = open_images(scenes, scale=scale, nodata=nodata)
+    model = fit_noise(opened.images, family=family, region=flat, stack=stack)
+    notes = [*opened.notes, *model.doubts]
     Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)
 
 
@@ -86,6 +87,7 @@ def simulate(
     looks: options.Looks = None,
     correlation: Annotated[float, Option(min=0, max=0.95, help="Between neighbours.")] = 0.0,
     scale: options.Scale = None,
+    nodata: options.Nodata = None,
     seed: Annotated[int | None, Option(min=0, help="By default each run draws afresh.")] = None,
     dtype: options.Dtype = None,
     as_json: options.Json = False,
@@ -93,20 +95,22 @@ def simulate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Add noise of mean 1 to a clean image. TIFF and .npy keep it whole; PNG and JPEG clip it."""
+    import numpy as np
+
     from lure_toolkit import files
+    from lure_toolkit.images import open_images
     from lure_toolkit.noise.correlation import bell_lags
-    from lure_toolkit.noise.scale import from_linear, scale_of, to_linear
     from lure_toolkit.workflows.stated_noise import noise_of_level
     from lure_toolkit.workflows.summary import describe_noise
 
     scene = files.read(clean)
     files.check_output(output, like=scene, overwrite=overwrite)
-    scale = scale_of(scene, scale)
+    (image,) = open_images(scene, scale=scale, nodata=nodata, is_clean=True).images
     model = dataclasses.replace(
-        noise_of_level(sigma, looks, scale), correlation=bell_lags(correlation)
+        noise_of_level(sigma, looks, image.scale), correlation=bell_lags(correlation)
     )
-    noisy = model.corrupt(to_linear(scene.pixels, scale), seed, channel_axis=scene.channel_axis)
-    files.write(output, from_linear(noisy, scale), like=scene, dtype=dtype, overwrite=overwrite)
+    noisy = model.corrupt_image(image, np.random.default_rng(seed))
+    files.write(output, noisy, like=scene, dtype=dtype, overwrite=overwrite)
     outcome = Outcome({"noise": describe_noise(model)}, {"noise": noise_record(model)})
     outcome.about(input=clean, output=output).show(as_json, quiet)
 

@@ -20,7 +20,7 @@ class Outcome:
     record: dict[str, Any]
     notes: Iterable[str] = ()
 
-    def about(self, **paths: Any) -> "Outcome":
+    def about(self, **paths: Any) -> Outcome:
         """Return this with the files that the job read and wrote."""
         named = {label: str(path) for label, path in paths.items() if path is not None}
         first = {label: path for label, path in named.items() if label == "input"}
@@ -39,19 +39,19 @@ class Outcome:
                 print(f"{label + ':':<10}{text}", flush=True)
 
 
-def noise_record(noise: "NoiseModel") -> dict[str, Any]:
+def noise_record(noise: NoiseModel) -> dict[str, Any]:
     """Return the model with what follows from it."""
     derived = {"sigma": noise.sigma, "looks": getattr(noise, "looks", None)}
     return noise.to_dict() | derived | {"lag_one": noise.lag_one}
 
 
-def risk_record(risk: "Risk") -> dict[str, Any]:
+def risk_record(risk: Risk) -> dict[str, Any]:
     """Return the risk with the gain that follows from it."""
     gain = {"gain_db": risk.gain, "gain_interval_db": risk.gain_interval}
     return {"risk": dataclasses.asdict(risk) | {"fits": risk.fits}} | gain
 
 
-def tuning_outcome(result: "TuningResult") -> Outcome:
+def tuning_outcome(result: TuningResult) -> Outcome:
     """Return the noise model, the chosen parameters and the estimated gain."""
     from lure_toolkit.workflows.summary import describe_result
 

@@ -31,7 +31,7 @@ def parse_params(settings: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
             )
         if ":" in text:
             low, high, *step = map(_literal, text.split(":"))
-            space[name] = Range(low, high, step=step[0] if step else None)
+            space[name] = Range(low, high, step=step[0]) if step else (low, high)
         elif "," in text and not text.startswith(("(", "[")):
             space[name] = [_literal(choice) for choice in text.split(",")]
         else:
@@ -42,7 +42,7 @@ def parse_params(settings: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text).strip())
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text.strip()
 
 

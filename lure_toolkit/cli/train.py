@@ -11,6 +11,7 @@ from lure_toolkit.cli import options
 from lure_toolkit.cli.output import Outcome, noise_record, risk_record
 
 if TYPE_CHECKING:
+    from lure_toolkit.images import ImageSet
     from lure_toolkit.networks import Network
 
 _NETWORKS = "compact, unet, drunet, gs-drunet or dncnn. By default the recipe's."
@@ -18,7 +19,6 @@ _RECIPES = (
     "lure, renoise, paper or speckle2void; with --clean also supervised, sar-cnn, sar2sar, "
     "log-dncnn or log-unet."
 )
-_FILES_FOR_CORRELATION = 8
 
 
 def train(
@@ -40,6 +40,7 @@ def train(
     sigma: options.Sigma = None,
     looks: options.Looks = None,
     scale: options.Scale = None,
+    nodata: options.Nodata = None,
     weights: options.Weights = "auto",
     device: options.Device = "auto",
     seed: options.Seed = 0,
@@ -50,6 +51,7 @@ def train(
     """Train a network on noisy images alone."""
     from lure_toolkit import files, networks
     from lure_toolkit.networks import distributed, model_files, recipes
+    from lure_toolkit.networks.opening import open_for_training
 
     model_files.check_name(output)
     files.check_target(output, overwrite=overwrite)
@@ -64,10 +66,10 @@ def train(
     if model is not None and (network or channels):
         raise ValueError("--model brings its own network; leave out --network and --channels.")
     start = plan.new_network(channels or 1) if model is None else networks.load_any(model, device)
-    paths = files.find_inputs(inputs)
+    opened = open_for_training(files.find_inputs(inputs), scale=scale, nodata=nodata)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
         trained = networks.train(
-            start, paths, noise=_stated_noise(paths, sigma, looks, scale), clean=clean, recipe=plan,
+            start, opened, noise=_stated_noise(opened, sigma, looks), clean=clean, recipe=plan,
             steps=steps, minutes=minutes, weights=weights, checkpoint=checkpoint, device=device,
             scale=scale, progress=False if quiet or as_json else None, rng=seed,
         )  # fmt: skip
@@ -93,17 +95,16 @@ def _checkpoint(output: Path, *, resume: bool) -> Path:
     return path
 
 
-def _stated_noise(paths: list[Path], sigma: float | None, looks: float | None, scale: Any) -> Any:
-    from lure_toolkit.networks.sources import Sources
+def _stated_noise(opened: ImageSet, sigma: float | None, looks: float | None) -> Any:
+    from lure_toolkit.networks.patches import survey
     from lure_toolkit.workflows.stated_noise import complete_noise
 
     if sigma is None and looks is None:
         return None
-    scenes = Sources(paths[:_FILES_FOR_CORRELATION]).survey(0)
-    return complete_noise([*scenes.values()], sigma, looks, scale)
+    return complete_noise([*survey(opened.images).values()], sigma, looks)
 
 
-def _outcome(trained: "Network") -> Outcome:
+def _outcome(trained: Network) -> Outcome:
     from lure_toolkit.workflows.summary import describe_gain, describe_noise
 
     training = trained.training

@@ -1,14 +1,19 @@
 """The bm3d package of Tampere University behind the `Denoiser` interface."""
 
+import threading
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import COUNT, ODD, POSITIVE, Parameter, Range, one_of
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.threads import free_threads
 
 _SMALLEST_SIDE = 32  # the package kills the process on an image of one block
+_ONE_CALL = threading.Lock()
 
 
 class BM3DPackage(Homomorphic):
@@ -39,7 +44,10 @@ class BM3DPackage(Homomorphic):
     group = Parameter(16, rule=COUNT)
     wiener_group = Parameter(32, rule=COUNT)
 
-    is_thread_safe = False
+    @property
+    def traits(self) -> Traits:
+        """The package's library hangs or aborts if two threads call it."""
+        return replace(super().traits, is_thread_safe=False)
 
     def filter_additive(self, image: Array) -> Array:
         """Run both stages, on the range from 0 to 1 that the profile's thresholds assume."""
@@ -49,10 +57,13 @@ class BM3DPackage(Homomorphic):
         profile.step_ht = profile.step_wiener = self.step
         profile.search_window_ht = profile.search_window_wiener = self.window
         profile.max_3d_size_ht, profile.max_3d_size_wiener = self.group, self.wiener_group
+        profile.num_threads = free_threads()
         low, span = image.min(), np.ptp(image) or 1.0
         padding = [(0, max(_SMALLEST_SIDE - side, 0)) for side in image.shape]
         padded = np.pad((image - low) / span, padding, "symmetric")
-        filtered = package.bm3d(padded, self.strength * self.additive_noise.sigma / span, profile)
+        sigma = self.strength * self.additive_noise.sigma / span
+        with _ONE_CALL:  # also where the caller has asked for several workers
+            filtered = package.bm3d(padded, sigma, profile)
         return filtered[: image.shape[0], : image.shape[1]] * span + low
 
 

@@ -8,11 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import namespace
 from lure_toolkit.denoisers.flat_field import flat_field
-from lure_toolkit.local_means import box_mean
+from lure_toolkit.images.local_means import box_mean
 from lure_toolkit.noise import Gaussian, NoiseModel
+from lure_toolkit.runtime.backends import Array, namespace
 
 REACH = 3
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from lure_toolkit.arrays import Array, stacked
-from lure_toolkit.compiled import kernel
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _DROPOUT = 1e-3  # of the neighbours' median
 _VERY_DARK = 0.05  # the quantile of the noise that stands in for a dropout
@@ -19,7 +19,8 @@ def lift_dropouts(planes: Array, noise: NoiseModel) -> Array:
     if not noise.multiplicative:
         return planes
     darkness = noise.quantile(_VERY_DARK) / noise.quantile(0.5)
-    return stacked([_lift(plane, darkness) for plane in planes])
+    lifted = [_lift(plane, darkness) for plane in planes]
+    return lifted[0][None] if len(lifted) == 1 else np.stack(lifted)
 
 
 def near_dropouts(planes: Array, replacements: Array, noise: NoiseModel) -> Array:

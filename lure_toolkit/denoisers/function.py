@@ -1,60 +1,38 @@
 """A user's plain function as a `Denoiser`."""
 
-import inspect
+import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numba.extending import is_jitted
 
-from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.registry import find_denoiser, is_torch_module, networks
-from lure_toolkit.missing import fill_missing
+from lure_toolkit.denoisers.compiled_loop import compiled_responses
+from lure_toolkit.denoisers.parameters import Parameter
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.images import Image
+from lure_toolkit.images.gaps import fill_missing
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.signatures import keywords_of, name_of
+
+# Number types that a function may insist on, each with the conversion to suggest.
+_CONVERSIONS: dict[str, tuple[Callable[[Array], Array], str]] = {
+    "float32": (lambda image: image.astype("float32"), 'image.astype("float32")'),
+    "uint8": (
+        lambda image: image.round().clip(0, 255).astype("uint8"),
+        'image.round().clip(0, 255).astype("uint8")',
+    ),
+}
 
 
 class DenoiserError(ValueError):
     """A user's function raised, or returned something that is no denoised image."""
 
 
-def call_safely(
-    function: Callable[..., Any], planes: Array, layout: Layout, *args: Any, **kwargs: Any
-) -> Array:
-    """Hand `function` a private copy of the image in the user's layout, and check its answer."""
-    name = name_of(function)
-    try:
-        output = np.asarray(function(layout.join(planes).copy(), *args, **kwargs), dtype=float)
-    except Exception as error:
-        raise DenoiserError(f"{name} raised {type(error).__name__}: {error}") from error
-    if output.shape != layout.shape:
-        raise DenoiserError(f"{name} returned the shape {output.shape}, not {layout.shape}.")
-    if not np.isfinite(output).all():
-        raise DenoiserError(f"{name} returned NaN or infinity for a finite image.")
-    return layout.split(output).copy()  # the function may reuse its buffer
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    """Return the name of a function, a partial or a callable object."""
-    function = getattr(function, "func", function)
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def keywords_of(function: Any) -> Mapping[str, inspect.Parameter]:
-    """Return the parameters of `function`, as far as it tells."""
-    try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return {}
-
-
-def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return the keywords of `function` that have a default."""
-    return {
-        name: p.default for name, p in keywords_of(function).items() if p.default is not p.empty
-    }
-
-
 class Function(Denoiser):
-    """Any ``function(image, **params)``, seen as it is but for NaN, which are filled in for it.
+    """Any ``function(image, **params)``. It gets the image as it is, except that gaps are filled.
 
     Parameters
     ----------
@@ -63,25 +41,16 @@ class Function(Denoiser):
         output.
     reach : int, optional
         The same, for a function without that attribute.
-    **params
-        Its keywords, and those of `Denoiser`.
     """
 
-    sees_whole_image = True
-
-    def __init__(
-        self, function: Callable[..., Any], /, *, reach: int | None = None, **params: Any
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], /, *, reach: int | None = None) -> None:
         if not callable(function):
             raise TypeError(f"A denoiser must be callable, and {type(function).__name__} is not.")
-        self.function = function
-        self._reach = getattr(function, "reach", None) if reach is None else reach
-        if self._reach is not None and self._reach < 0:
-            raise ValueError(f"reach must be zero or more pixels, not {self._reach}.")
-        super().__init__(**params)
-
-    def _check(self, name: str, value: Any) -> None:
-        """Leave the keywords to the function."""
+        self.function, self.parameters = function, parameters_of(function, skipped=1)
+        self._declared_reach = getattr(function, "reach", None) if reach is None else reach
+        if self._declared_reach is not None and self._declared_reach < 0:
+            raise ValueError(f"reach must be zero or more pixels, not {self._declared_reach}.")
+        super().__init__()
 
     @property
     def name(self) -> str:
@@ -89,32 +58,100 @@ class Function(Denoiser):
         return name_of(self.function)
 
     @property
-    def params(self) -> dict[str, Any]:
-        """The function's defaults and the keywords given."""
-        return defaults_of(self.function) | dict(self.given)
-
-    @property
     def filter_reach(self) -> int | None:
         """The reach that was declared."""
-        return self._reach
+        return self._declared_reach
 
-    def apply_on_device(self, planes: Array, layout: Layout) -> Array:
+    @property
+    def traits(self) -> Traits:
+        """It sees the whole image, unprepared. One under ``@numba.njit`` gets a compiled loop."""
+        loop = partial(compiled_responses, self.function, self.given)
+        return Traits(
+            is_prepared=False,
+            needs_whole=True,
+            is_thread_safe=False,
+            pixel_loop=loop if is_jitted(self.function) else None,
+        )
+
+    def apply(self, planes: Array, image: Image) -> Array:
         """Call the function."""
-        denoised = call_safely(self.function, fill_missing(planes), layout, **self.given)
+        denoised = call_safely(self.function, (), self.given, fill_missing(planes), image)
         denoised[np.isnan(planes)] = np.nan
         return denoised
 
-    def reach(self, planes: Array) -> int | None:
-        """Return the declared reach, and more where gaps are filled."""
-        return self._reach and self._reach * (3 if np.isnan(planes).any() else 1)
+
+def parameters_of(function: Callable[..., Any], *, skipped: int) -> dict[str, Parameter]:
+    """Return a function's keywords after the first few, and leave any other for it to refuse."""
+    keywords = [*keywords_of(function).values()][skipped:]
+    return {Parameter.ANY_NAME: Parameter(Parameter.REQUIRED)} | {
+        keyword.name: Parameter(
+            keyword.default, is_real=bool(re.search(r"\bfloat", str(keyword.annotation)))
+        )
+        for keyword in keywords
+        if keyword.kind not in (keyword.VAR_POSITIONAL, keyword.VAR_KEYWORD)
+    }
 
 
-def as_denoiser(denoiser: Any, *, reach: int | None = None) -> Denoiser:
-    """Return a `Denoiser` for one of its instances, classes or names, a function or a module."""
-    if is_torch_module(denoiser):
-        return networks().Network(denoiser)
-    if isinstance(denoiser, str):
-        denoiser = find_denoiser(denoiser)
-    if isinstance(denoiser, type) and issubclass(denoiser, Denoiser):
-        return denoiser()
-    return denoiser if isinstance(denoiser, Denoiser) else Function(denoiser, reach=reach)
+def call_safely(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    keywords: Mapping[str, Any],
+    planes: Array,
+    image: Image,
+) -> Array:
+    """Give a function a private copy of the planes with the caller's axes, and check its answer.
+
+    Bands without noise are left out, unless it fails without them, as a colour method would. If it
+    fails on a stack, it is given one plane at a time.
+    """
+    name = name_of(function)
+
+    def call(array: Array) -> Array:
+        try:
+            output = np.array(function(array.copy(), *arguments, **keywords), dtype=float)
+        except Exception as error:
+            raise DenoiserError(f"{name} raised {type(error).__name__}: {error}") from error
+        if output.shape != array.shape:
+            raise DenoiserError(f"{name} returned the shape {output.shape}, not {array.shape}.")
+        return output
+
+    def on_arrays(planes: Array, image: Image) -> Array:
+        return image.map_arrays(call, planes)
+
+    attempts = [partial(image.map_noisy_bands, on_arrays)]
+    if not all(band.has_noise for band in image.bands):
+        attempts.append(partial(on_arrays, image=image))
+    if len(image.axes.labels) > 2:
+        attempts.append(partial(image.map_planes, call))
+    for attempt in attempts:
+        try:
+            denoised = attempt(planes)
+            break
+        except DenoiserError as error:
+            if attempt is attempts[-1]:
+                _explain_number_type(name, call, planes[0], image.source.dtype.name, error)
+                raise
+    if not np.isfinite(denoised).all():
+        raise DenoiserError(f"{name} returned NaN or infinity for a finite image.")
+    return np.require(denoised, requirements=["C", "W"])
+
+
+def _explain_number_type(
+    name: str, call: Callable[[Array], Array], plane: Array, own: str, failure: DenoiserError
+) -> None:
+    """If the function works on another number type, raise an error that shows the wrapper."""
+    for dtype in sorted(_CONVERSIONS, key=lambda dtype: dtype != own):  # the image's own is first
+        convert, code = _CONVERSIONS[dtype]
+        if _works(call, convert(plane)) and not _works(call, plane):
+            raise DenoiserError(
+                f"{name} takes {dtype} and not float64, which is what it is given. Wrap it: "
+                f"lambda image, **params: {name}({code}, **params)"
+            ) from failure
+
+
+def _works(call: Callable[[Array], Array], plane: Array) -> bool:
+    try:
+        call(plane)
+    except DenoiserError:
+        return False
+    return True

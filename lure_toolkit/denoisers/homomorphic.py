@@ -1,16 +1,17 @@
 """Denoisers for additive noise, put to work on the logarithm of speckle."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from lure_toolkit.arrays import Array, Layout
-from lure_toolkit.backends import namespace
 from lure_toolkit.denoisers import dark_tail, targets
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
-from lure_toolkit.local_means import box_mean
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.images.local_means import box_mean
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.targets import TargetDetector
+from lure_toolkit.runtime.backends import AnyArray, Array, namespace
 
 _BRIGHTNESS_WINDOW = 15
 _MEAN_WINDOW = 65
@@ -50,18 +51,13 @@ class Homomorphic(Denoiser):
         return dark_tail.shortened_noise(self.noise)[1] if self._shortens_tail else self.noise
 
     @property
-    def additive_reach(self) -> int | None:
-        """The reach of `filter_additive`; None if it has no limit."""
-        return None
-
-    @property
-    def filter_reach(self) -> int | None:
-        """The reach of `filter_additive`, and of the steps before and after it."""
-        if self.additive_reach is None:
-            return None
+    def traits(self) -> Traits:
+        """The steps before and after `filter_additive` add to its reach."""
+        if self.stated_noise is None:
+            return super().traits
+        before = max(dark_tail.REACH * self._shortens_tail, targets.REACH * self._keeps_targets)
         after = (_BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2) * self._restores_mean
-        inner = dark_tail.REACH * self._shortens_tail + self.additive_reach
-        return max(inner, targets.REACH * self._keeps_targets) + after
+        return replace(super().traits, added_reach=before + after)
 
     @property
     def _shortens_tail(self) -> bool:
@@ -75,23 +71,22 @@ class Homomorphic(Denoiser):
     def _restores_mean(self) -> bool:
         return self.keep_mean and self.noise.multiplicative
 
-    def _filter_planes(self, planes: Array, layout: Layout) -> Array:
-        additive = self.noise.to_additive(planes)
+    def filter(self, image: Array) -> Array:
+        """Take the logarithm, call `filter_additive`, and go back."""
+        return self._through_additive(self.filter_additive, image)
+
+    def _through_additive(self, function: Callable[[Any], Any], noisy: AnyArray) -> AnyArray:
+        additive = self.noise.to_additive(noisy)
         if self._shortens_tail:
             additive = dark_tail.shorten_tail(additive, self.noise)
-        denoised = self._filter_additive_planes(additive, layout)
-        denoised = self.noise.from_additive(namespace(planes).asarray(denoised, dtype=planes.dtype))
-        return self._finished(denoised, planes)
-
-    def _filter_additive_planes(self, planes: Array, layout: Layout) -> Array:
-        return np.stack([self.filter_additive(plane) for plane in planes])
+        denoised = namespace(noisy).asarray(function(additive), dtype=noisy.dtype)
+        return self._finished(self.noise.from_additive(denoised), noisy)
 
     def _with_targets(self, denoised: Array, noisy: Array, centres: Array | None = None) -> Array:
         if not self._keeps_targets:
             return denoised
-        return targets.target_restorer(denoised, noisy, self.noise, centres, self.target_odds)(
-            denoised
-        )
+        restore = targets.target_restorer(denoised, noisy, self.noise, centres, self.target_odds)
+        return restore(denoised)
 
     def _finished(self, denoised: Array, noisy: Array) -> Array:
         if not (self._keeps_targets and self._restores_mean):
@@ -105,7 +100,8 @@ class Homomorphic(Denoiser):
             return denoised
         maximum = namespace(noisy).maximum
         # Weights of 1 / brightness stop a target from setting the gain of its surroundings.
-        least = maximum(noisy, denoised) / targets.speckle_limits(self.noise)[1] / 4
+        detector = TargetDetector(self.noise, targets.SURE * targets.ODDS)
+        least = detector.highest_background(maximum(noisy, denoised)) / 4
         brightness = maximum(box_mean(denoised, _BRIGHTNESS_WINDOW), least)
         wanted = box_mean(noisy / brightness, _MEAN_WINDOW) / self.noise.mean
         return denoised * wanted / box_mean(denoised / brightness, _MEAN_WINDOW)

@@ -3,9 +3,9 @@
 import numpy as np
 from skimage.restoration import denoise_nl_means
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import COUNT, ODD, POSITIVE, Parameter, Range
+from lure_toolkit.runtime.backends import Array
 
 
 class NonLocalMeans(Homomorphic):
@@ -26,7 +26,7 @@ class NonLocalMeans(Homomorphic):
     search = Parameter(6, rule=COUNT)
 
     @property
-    def additive_reach(self) -> int:
+    def filter_reach(self) -> int:
         """The search distance and half a patch."""
         return self.search + self.patch // 2 + 1
 

@@ -1,10 +1,11 @@
 """How a denoiser declares its parameters, and the values that tuning may try."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 _WIDE = 10
 
@@ -46,7 +47,7 @@ class Range:
         if not (finite and self.low < self.high and numbers[2] > 0):
             raise ValueError(
                 f"A range needs finite bounds with low < high and a positive step, not {numbers}. "
-                "Give a list for a choice of values."
+                "Give a list for a choice of values, or to pass a tuple as it is: [(5, 5)]."
             )
         if self.integer is None:
             object.__setattr__(self, "integer", all(isinstance(n, Integral) for n in numbers))
@@ -116,11 +117,24 @@ class Parameter:
         What tuning tries when no value is given. Without it the parameter is not tuned.
     rule : Rule, optional
         What a given value must satisfy.
+    is_real : bool
+        Whether it takes fractions, so that integer bounds still make a real range. A default that
+        is a float says the same.
     """
+
+    REQUIRED: ClassVar[Any] = inspect.Parameter.empty
+    """The default of a function's keyword that has none."""
+
+    ANY_NAME: ClassVar[str] = "**"
+    """The key under which a denoiser declares that it takes keywords of any other name."""
 
     default: Any
     domain: Domain | None = None
     rule: Rule | None = None
+    is_real: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_real |= isinstance(self.default, float)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import COUNT, POSITIVE, Parameter, Range
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _TIME_STEP = 0.5  # the scheme is stable up to 1, and does not oscillate up to 0.5
 _DECAY_TIME = 6.0
@@ -36,7 +37,10 @@ class SRAD(Denoiser):
     iterations = Parameter(20, Range(2, 100), COUNT)
     strength = Parameter(3.0, Range(0.3, 30.0), POSITIVE)
 
-    skips_missing = True
+    @property
+    def traits(self) -> Traits:
+        """Nothing flows into missing pixels, so they need no filling."""
+        return Traits(takes_gaps=True)
 
     @property
     def filter_reach(self) -> int:

@@ -1,22 +1,20 @@
-"""Bright point targets, which carry no speckle and which a shrinkage of logarithms would dim."""
+"""Putting back bright point targets, which have no speckle and which a log-domain filter dims."""
 
 from collections.abc import Callable
 
-from lure_toolkit.backends import AnyArray, beside, namespace
-from lure_toolkit.local_means import box_mean, window_counts
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.targets import TargetDetector, surroundings
+from lure_toolkit.runtime.backends import AnyArray, namespace
 
 REACH = 2
+ODDS = 1e-5
+"""A pixel begins to count as a target where speckle is this unlikely to be so bright."""
 
-# Each pair says where a pixel begins to count as a target, and where it wholly does.
-ODDS = 1e-5  # that speckle exceeds the first; for the second they are a hundredth
-_LEAST_CONTRAST = (8, 14)  # to its surroundings; edges and texture stay below
+SURE = 0.01
+"""It wholly counts at this share of those odds."""
+
+_LEAST_CONTRASTS = 8, 14  # to its surroundings, likewise; edges and texture stay below them
 _TEXTURE = 1.5
-
-
-def speckle_limits(noise: NoiseModel, odds: float = ODDS) -> list[float]:
-    """Return the factors that speckle hardly ever, and as good as never, exceeds."""
-    return [noise.quantile(1 - odds), noise.quantile(1 - odds / 100)]
 
 
 def target_restorer(
@@ -26,27 +24,27 @@ def target_restorer(
     centres: AnyArray | None = None,
     odds: float = ODDS,
 ) -> Callable[[AnyArray], AnyArray]:
-    """Find the pixels that are too bright for the result or for their surroundings.
+    """Find the targets, and return a function that puts them back into an image, in place.
 
-    The function that is returned puts them back into an image, in place.
-
-    The second test finds the targets of which the result has kept too much for the first. With
-    `centres`, each pixel is judged as if it alone had that value.
+    A pixel is tested against the result, and against its surroundings, since the result may have
+    kept so much of a target that the first test misses it. With `centres`, each pixel is tested as
+    if it alone had that value.
     """
-    xp, window = namespace(noisy), 2 * REACH + 1
-    centres = noisy if centres is None else centres
-    logs, counts = noise.to_additive(noisy), window_counts(noisy.shape, window)
-    excess = (logs - box_mean(logs, window)) * beside(counts / (counts - 1).clip(min=1), logs)
-    surroundings = noise.from_additive(logs - excess)
+    centres, both_odds = noisy if centres is None else centres, (odds, SURE * odds)
+    on_result = [TargetDetector(noise, chance) for chance in both_odds]
+    on_surroundings = [
+        TargetDetector(noise, chance, least, _TEXTURE)
+        for chance, least in zip(both_odds, _LEAST_CONTRASTS, strict=True)
+    ]
+    around = surroundings(noisy, noise, 2 * REACH + 1)
+    bright = on_result[0](centres, denoised) | on_surroundings[0](centres, around)
 
-    limits = speckle_limits(noise, odds)
-    contrasts = [max(c, _TEXTURE * limit) for c, limit in zip(_LEAST_CONTRAST, limits, strict=True)]
-    bright = (centres > limits[0] * denoised) | (centres > contrasts[0] * surroundings)
-    share = xp.maximum(
-        *(
-            (1 / (high - low) * (centres[bright] / background[bright] - low)).clip(0, 1)
-            for background, (low, high) in ((denoised, limits), (surroundings, contrasts))
-        )
+    def certainty(detectors: list[TargetDetector], background: AnyArray) -> AnyArray:
+        low, high = (detector.contrast for detector in detectors)
+        return (1 / (high - low) * (centres[bright] / background[bright] - low)).clip(0, 1)
+
+    share = namespace(noisy).maximum(
+        certainty(on_result, denoised), certainty(on_surroundings, around)
     )
 
     def restore(image: AnyArray) -> AnyArray:

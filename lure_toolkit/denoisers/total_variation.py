@@ -2,9 +2,9 @@
 
 from skimage.restoration import denoise_tv_chambolle
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import COUNT, POSITIVE, Parameter, Range
+from lure_toolkit.runtime.backends import Array
 
 
 class TotalVariation(Homomorphic):
@@ -22,7 +22,7 @@ class TotalVariation(Homomorphic):
     iterations = Parameter(50, rule=COUNT)
 
     @property
-    def additive_reach(self) -> int:
+    def filter_reach(self) -> int:
         """One pixel for each iteration."""
         return self.iterations
 

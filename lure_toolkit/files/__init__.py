@@ -1,9 +1,10 @@
 """Images with their metadata, in and out."""
 
-from .atomic import atomic_path, check_target
+from lure_toolkit.runtime.atomic import atomic_path, check_target
+
 from .finding import find_inputs
 from .formats import IMAGE_SUFFIXES, check_output, is_tiff, read, write
-from .mosaic import read_region, read_sample, stand_in
+from .opening import open_on_demand, open_scene
 from .scene import Scene
 
 __all__ = [
@@ -14,9 +15,8 @@ __all__ = [
     "check_target",
     "find_inputs",
     "is_tiff",
+    "open_on_demand",
+    "open_scene",
     "read",
-    "read_region",
-    "read_sample",
-    "stand_in",
     "write",
 ]

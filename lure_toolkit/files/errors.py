@@ -27,6 +27,7 @@ def explained(path: Path, failure: str, remedy: str) -> Iterator[None]:
     """Silence the libraries' warnings, and turn whatever they raise into one line on `path`."""
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
+            warnings.simplefilter("ignore", DeprecationWarning)  # pydicom's, under Python 3.15
             yield
     except RefusalError as refusal:
         raise ValueError(f"{path}: {refusal}") from None

@@ -12,7 +12,8 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .atomic import PathLike, atomic_path, check_target
+from lure_toolkit.runtime.atomic import PathLike, atomic_path, check_target
+
 from .encoding import Encoding
 from .errors import NO_DATA, RefusalError, explained
 from .scene import Scene, check_fit

@@ -1,57 +1,28 @@
 """Any raster that GDAL reads, and what TIFF and PNG share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader, MemoryFile
 from rasterio.windows import Window
 
+from lure_toolkit.images.scales import scale_of_unit
+
 from .encoding import Encoding
 from .errors import RefusalError, check_size
-from .scene import Scale, Scene
+from .header import BandHeader, RasterHeader
+from .local import open_local
+from .scene import Scene
 
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-SCALE_OF_UNIT: dict[str, Scale] = {
-    "db": "db",
-    "decibel": "db",
-    "intensity_db": "db",
-    "amplitude": "amplitude",
-    "intensity": "intensity",
-}
-# A local file in one of these formats only describes data on a server.
-REMOTE_DRIVERS = {"DAAS", "EEDAI", "GTI", "HTTP", "KMLSUPEROVERLAY", "NGW", "OGCAPI", "PLMOSAIC"}
-REMOTE_DRIVERS |= {"STACIT", "STACTA", "WCS", "WMS", "WMTS"}
 # Tags that describe the old pixels, and two names that rasterio keeps for itself.
 STALE_PREFIXES = "STATISTICS_", "TIFFTAG_MINSAMPLE", "TIFFTAG_MAXSAMPLE", "NODATA_VALUES"
 RESERVED_TAGS = "ns", "bidx"
-
-
-@dataclass(frozen=True)
-class Band:
-    """The labels of one channel."""
-
-    colour: ColorInterp
-    name: str | None = None
-    unit: str | None = None
-    tags: dict[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class RasterHeader:
-    """What a raster holds besides its pixels and their encoding."""
-
-    bands: tuple[Band, ...]
-    georeference: dict[str, Any]  # keywords of rasterio.open
-    rpcs: dict[str, str]
-    tags: dict[str, str]
-    has_mask: bool = False
 
 
 def read(path: Path) -> Scene:
@@ -59,21 +30,7 @@ def read(path: Path) -> Scene:
     with open_local(path) as dataset:
         if not dataset.count:
             raise RefusalError("holds several data sets; extract one with gdal_translate")
-        check_sources(dataset)
         return read_page(dataset)
-
-
-@contextmanager
-def open_local(name: Path | str) -> Iterator[DatasetReader]:
-    """Open a raster, with GDAL's ways to fetch data and to run code turned off."""
-    with rasterio.Env(
-        GDAL_VRT_ENABLE_PYTHON="NO",
-        CPL_VSIL_CURL_ALLOWED_FILENAME="none",
-        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",  # that path does not notice a truncated file
-    ) as environment:
-        drivers = [driver for driver in environment.drivers() if driver not in REMOTE_DRIVERS]
-        with DatasetReader(str(name), driver=drivers) as dataset:
-            yield dataset
 
 
 def read_page(dataset: DatasetReader, window: Window | None = None) -> Scene:
@@ -96,7 +53,7 @@ def read_page(dataset: DatasetReader, window: Window | None = None) -> Scene:
     )
     if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") and stored.dtype.kind == "u":
         stored, encoding = encoding.limits[1] - stored, replace(encoding, nodata=None)
-        header = replace(header, bands=(Band(ColorInterp.gray),) * len(indexes))
+        header = replace(header, bands=(BandHeader(ColorInterp.gray),) * len(indexes))
     elif dataset.colorinterp[0] == ColorInterp.palette and len(indexes) == 1:
         stored, opacity = _expand_palette(stored[..., 0], dataset.colormap(1))
         alpha = opacity if alpha is None else alpha
@@ -110,7 +67,7 @@ def read_page(dataset: DatasetReader, window: Window | None = None) -> Scene:
         np.copyto(pixels, np.nan, where=np.moveaxis(masks, 0, -1) == 0)
     if alpha is not None:
         pixels[alpha == 0] = np.nan
-    scales = {SCALE_OF_UNIT.get((band.unit or "").strip().lower()) for band in header.bands}
+    scales = {scale_of_unit(band.unit) for band in header.bands}
     has_channels = pixels.shape[-1] > 1
     return Scene(
         pixels if has_channels else pixels[..., 0],
@@ -122,10 +79,10 @@ def read_page(dataset: DatasetReader, window: Window | None = None) -> Scene:
     )
 
 
-def plain_bands(count: int) -> tuple[Band, ...]:
+def plain_bands(count: int) -> tuple[BandHeader, ...]:
     """Label the channels of an image that came without labels."""
     colours = RGB if count == 3 else (ColorInterp.gray, *[ColorInterp.undefined] * (count - 1))
-    return tuple(Band(colour) for colour in colours)
+    return tuple(BandHeader(colour) for colour in colours)
 
 
 def append_alpha(
@@ -153,15 +110,6 @@ def memory_file() -> Iterator[MemoryFile]:
         yield file
 
 
-def check_sources(dataset: DatasetReader) -> None:
-    """Refuse a virtual raster that leads, at any depth, to something other than local files."""
-    for name in dataset.files[1:] if dataset.driver == "VRT" else []:
-        if not Path(name).exists():
-            raise RefusalError(f"refers to {name}, which is not a local file; copy it here")
-        with suppress(RasterioIOError), open_local(name) as source:  # raw data does not open
-            check_sources(source)
-
-
 def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
     points, points_crs = dataset.gcps
     tags = _lasting(dataset.tags())
@@ -174,7 +122,7 @@ def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
         georeference = {"crs": dataset.crs}
     labels = list(zip(dataset.colorinterp, dataset.descriptions, dataset.units, strict=True))
     return RasterHeader(
-        bands=tuple(Band(*labels[i - 1], tags=_lasting(dataset.tags(i))) for i in indexes),
+        bands=tuple(BandHeader(*labels[i - 1], tags=_lasting(dataset.tags(i))) for i in indexes),
         georeference=georeference,
         rpcs=dataset.tags(ns="RPC"),
         tags=tags,

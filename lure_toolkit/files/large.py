@@ -13,12 +13,13 @@ import rasterio
 from numpy.typing import DTypeLike
 from rasterio.windows import Window
 
-from lure_toolkit.tiling import is_large
+from lure_toolkit.images.tiles import is_large
+from lure_toolkit.runtime.atomic import atomic_path, remove_partials
 
 from . import gdal, tiff
-from .atomic import atomic_path, remove_partials
 from .errors import RefusalError, check_size, explained
-from .formats import FORMATS, UNREADABLE, UNWRITABLE, choose_encoding
+from .formats import UNREADABLE, UNWRITABLE, choose_encoding, is_tiff
+from .local import open_local
 from .scene import Scene
 
 MAX_SCENE_VALUES = 2**34
@@ -28,42 +29,50 @@ _CACHE_BYTES = 384 * 2**20  # GDAL's; it holds a row of tiles of a file that is 
 Place = tuple[slice, slice]
 
 
+def open_large(path: Path) -> Scene | None:
+    """Return a raster of one page that is too large to hold, and None for any other file."""
+    with explained(path, *UNREADABLE):
+        try:
+            with open_local(path.absolute()) as dataset:
+                if dataset.subdatasets or not (dataset.count and is_large(dataset.shape)):
+                    return None
+                if (values := dataset.count * math.prod(dataset.shape)) > MAX_SCENE_VALUES:
+                    raise RefusalError(
+                        f"claims {values:,} values, and the limit is 2**34; cut it into parts"
+                    )
+                check_size(dataset.count, *dataset.block_shapes[0])
+                if is_tiff(path):
+                    tiff.check_pages(path, dataset)
+                corner = gdal.read_page(dataset, Window(0, 0, 1, 1))
+                shape = (*dataset.shape, *corner.shape[2:])
+        except rasterio.RasterioIOError:
+            return None  # `read` will say why
+    pixels: Any = LargeRaster(path, shape, corner.pixels.dtype)
+    return replace(corner, pixels=pixels, path=path)
+
+
 @dataclass(frozen=True)
 class LargeRaster:
-    """A file of one page that is too large to hold, with its rows and columns."""
+    """The pixels of a large file, as an array whose windows are read when it is sliced."""
 
     path: Path
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
-    @classmethod
-    def of(cls, path: Path) -> "LargeRaster | None":
-        """Return None for any other file, which `read` is to take or to refuse."""
-        kind = FORMATS.get(path.suffix.lower(), "gdal")
-        if kind not in ("tiff", "gdal") or not path.is_file():
-            return None
-        with explained(path, *UNREADABLE):
-            try:
-                with gdal.open_local(path.absolute()) as dataset:
-                    if dataset.subdatasets or not (dataset.count and is_large(dataset.shape)):
-                        return None
-                    if (values := dataset.count * math.prod(dataset.shape)) > MAX_SCENE_VALUES:
-                        raise RefusalError(
-                            f"claims {values:,} values, and the limit is 2**34; cut it into parts"
-                        )
-                    check_size(dataset.count, *dataset.block_shapes[0])
-                    gdal.check_sources(dataset)
-                    if kind == "tiff":
-                        tiff.check_pages(path, dataset)
-                    return cls(path, dataset.shape)
-            except rasterio.RasterioIOError:
-                return None
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        rows, columns = (slice(*index[axis].indices(self.shape[axis])[:2]) for axis in (0, 1))
+        with self.reader() as read:  # thousands of files cannot all stay open
+            return read((rows, columns)).pixels[:, :, *index[2:]]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
 
     @contextmanager
     def reader(self) -> Iterator[Callable[[Place], Scene]]:
         """Keep the file open, and yield a function from rows and columns to their `Scene`."""
         with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), ExitStack() as stack:
             with explained(self.path, *UNREADABLE):
-                dataset = stack.enter_context(gdal.open_local(self.path.absolute()))
+                dataset = stack.enter_context(open_local(self.path.absolute()))
 
             def read(place: Place) -> Scene:
                 with explained(self.path, *UNREADABLE):
@@ -76,14 +85,19 @@ class LargeRaster:
 
 @contextmanager
 def tile_writer(
-    path: Path, like: Scene, *, dtype: DTypeLike | None, overwrite: bool, threads: int
+    path: Path,
+    like: Scene,
+    shape: tuple[int, ...],
+    *,
+    dtype: DTypeLike | None,
+    overwrite: bool,
+    threads: int,
 ) -> Iterator[Callable[[Place, Scene], None]]:
     """Yield a function that writes one window of a TIFF, which appears when the block ends.
 
-    `like` is a real-valued sample of the large raster whose size and metadata it gets.
+    It has the rows and columns `shape`, and the metadata of `like`, which is a real-valued sample.
     """
-    assert like.whole is not None
-    shape, source = like.whole.shape, like.encoding
+    source = like.encoding
     with explained(path, *UNWRITABLE):
         encoding = choose_encoding(tiff, like, dtype)
     # Gaps may lie anywhere that the sample has not seen.

@@ -1,24 +1,22 @@
 """An image with the metadata that a result should inherit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from lure_toolkit.images import Scale
+from lure_toolkit.images.bands import Band
+from lure_toolkit.images.image import as_floats
+
 from .encoding import USE_FLOATS, Encoding, float_type
 from .errors import RefusalError
+from .header import RasterHeader
 
 if TYPE_CHECKING:
     from pydicom import Dataset
-
-    from .gdal import RasterHeader
-    from .large import LargeRaster
-
-Scale = Literal["db", "display", "amplitude", "intensity"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +40,6 @@ class Scene:
         Opacity as stored, without a channel axis.
     raster, dicom : object or None
         The header of a file read by GDAL, or of a DICOM file.
-    whole : object or None
-        Set only if the pixels are a sample of a large file.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -54,12 +50,18 @@ class Scene:
     alpha: np.ndarray | None = field(default=None, repr=False)
     raster: RasterHeader | None = field(default=None, repr=False)
     dicom: Dataset | None = field(default=None, repr=False)
-    whole: LargeRaster | None = field(default=None, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `pixels`."""
         return self.pixels.shape
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        """The name and the unit of each band, if the file has such labels."""
+        return (
+            tuple(Band(band.name, band.unit) for band in self.raster.bands) if self.raster else ()
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)
@@ -69,9 +71,8 @@ class Scene:
         values = np.asarray(pixels)
         if values.dtype.kind not in "biufc":
             raise RefusalError(f"the pixels are {values.dtype}, not numbers; pass a numeric array")
-        values = values.astype(float_type(values.dtype), copy=False)
-        missing = np.isinf(values) | np.ma.getmask(pixels)
-        return replace(self, pixels=np.where(missing, np.nan, values) if missing.any() else values)
+        values = np.asanyarray(pixels).astype(float_type(values.dtype), copy=False)
+        return replace(self, pixels=as_floats(values))
 
 
 def as_frames(scene: Scene) -> np.ndarray:

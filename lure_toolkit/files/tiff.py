@@ -13,9 +13,13 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.windows import Window
 
+from lure_toolkit.images.tiles import is_large
+
 from . import gdal
 from .encoding import Encoding, single_precision
 from .errors import RefusalError, check_size
+from .header import RasterHeader
+from .local import open_local
 from .scene import Scene, as_frames, check_markable
 
 TILE = 512
@@ -25,18 +29,17 @@ DESCRIPTION = "TIFFTAG_IMAGEDESCRIPTION"
 
 def read(path: Path) -> Scene:
     """Read every page; several become frames."""
-    with gdal.open_local(path) as dataset:
+    with open_local(path) as dataset:
         check_pages(path, dataset)
-        # rasterio sorts the names as text, with GTIFF_DIR:10 before GTIFF_DIR:2.
-        names = sorted(dataset.subdatasets, key=lambda name: int(name.split(":")[1]))
-        check_size(len(names), dataset.count, *dataset.shape)
+        numbers = sorted(int(name.split(":")[1]) for name in dataset.subdatasets)
+        check_size(len(numbers), dataset.count, *dataset.shape)
         first = gdal.read_page(dataset)
         layout = dataset.shape, dataset.colorinterp, dataset.dtypes
-    if not names:
+    if not numbers:
         return first
     pages = [first]
-    for name in names[1:]:
-        with gdal.open_local(name) as dataset:
+    for number in numbers[1:]:
+        with open_local(path, page=number) as dataset:
             if (dataset.shape, dataset.colorinterp, dataset.dtypes) != layout:
                 raise RefusalError("its pages differ in size or type; save each as its own file")
             pages.append(gdal.read_page(dataset))
@@ -77,11 +80,9 @@ def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
         return file.read()
 
 
-def header_of(scene: Scene) -> gdal.RasterHeader:
+def header_of(scene: Scene) -> RasterHeader:
     """Return the scene's header, or a bare one."""
-    return scene.raster or gdal.RasterHeader(
-        gdal.plain_bands(as_frames(scene).shape[-1]), {}, {}, {}
-    )
+    return scene.raster or RasterHeader(gdal.plain_bands(as_frames(scene).shape[-1]), {}, {}, {})
 
 
 def needs_mask(encoding: Encoding) -> bool:
@@ -114,7 +115,7 @@ def new_page(
         "bigtiff": "YES" if size > BIGTIFF_BYTES else "NO",
         "append_subdataset": appends,
     }
-    if min(height, width) > TILE or like.whole is not None:
+    if min(height, width) > TILE or is_large(shape):
         profile |= {"tiled": True, "blockxsize": TILE, "blockysize": TILE}
     page = rasterio.open(name, "w", **profile, **options)
     page.colorinterp = colours
@@ -142,7 +143,7 @@ def write_pixels(
 
 
 def _write_labels(
-    dataset: DatasetWriter, header: gdal.RasterHeader, encoding: Encoding, *, is_first: bool
+    dataset: DatasetWriter, header: RasterHeader, encoding: Encoding, *, is_first: bool
 ) -> None:
     if is_first:
         tags = dict(header.tags)

@@ -20,10 +20,10 @@ from lure_toolkit.networks.architectures import (
     UNet,
 )
 from lure_toolkit.networks.baseline_losses import LogLoss, Sar2SarLoss, SarCnnLoss, Speckle2VoidLoss
-from lure_toolkit.networks.checkpoints import load_any, load_checkpoint
+from lure_toolkit.networks.checkpoints import load_checkpoint
 from lure_toolkit.networks.history import Training
+from lure_toolkit.networks.loading import load, load_any
 from lure_toolkit.networks.losses import Loss, LureLoss, OracleLoss
-from lure_toolkit.networks.model_files import load
 from lure_toolkit.networks.network import Network
 from lure_toolkit.networks.recipes import RECIPES, Recipe
 from lure_toolkit.networks.renoising import RenoiseLoss

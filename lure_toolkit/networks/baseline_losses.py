@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lure_toolkit.backends import beside, to_host
 from lure_toolkit.networks.losses import Loss, Model
+from lure_toolkit.runtime.backends import to_device_of, to_host
 
 
 class LogLoss(Loss):
@@ -39,7 +39,7 @@ class Sar2SarLoss(Loss):
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
         """Draw both copies; `noisy` is not used."""
         source, target = (
-            beside(self.noise.corrupt(to_host(clean), self.rng, channel_axis=1), clean)
+            to_device_of(self.noise.corrupt_planes(to_host(clean), self.rng), clean)
             for _ in range(2)
         )
         output = module(source)

@@ -3,6 +3,7 @@
 import os
 import pickle
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from lure_toolkit.networks.devices import Device
-from lure_toolkit.networks.model_files import SUFFIX, build_around, first_line, is_model, load
-from lure_toolkit.networks.network import Network
+from lure_toolkit.networks.legacy_checkpoints import read_legacy_checkpoint
+from lure_toolkit.networks.model_files import SUFFIX, build_around, first_line
 
 Weights = dict[str, Tensor]
 
@@ -44,11 +44,6 @@ def load_checkpoint(path: str | os.PathLike[str], **options: Any) -> nn.Module:
         raise ValueError(f"{path} is no DRUNet, GS-DRUNet or DnCNN checkpoint: {cause}.") from error
 
 
-def load_any(path: str | os.PathLike[str], device: Device) -> Network | nn.Module:
-    """Return a model that `Network.save` wrote, or the module in a public checkpoint."""
-    return load(path, device=device) if is_model(path) else load_checkpoint(path)
-
-
 def read_tensors(path: str | os.PathLike[str]) -> Any:
     """Return the tensors and plain values in a file, and refuse any other object unread."""
     if not Path(path).is_file():
@@ -56,6 +51,8 @@ def read_tensors(path: str | os.PathLike[str]) -> Any:
     try:
         if Path(path).suffix.lower() == SUFFIX:
             return safetensors.torch.load_file(path)
+        if not zipfile.is_zipfile(path):
+            return read_legacy_checkpoint(Path(path))
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:

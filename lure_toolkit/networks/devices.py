@@ -1,8 +1,8 @@
 """Where a network runs, and in which precision."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, get_args
 
 import torch
@@ -16,7 +16,7 @@ def find_device(device: Device = "auto") -> torch.device:
     """Return the device, checked. "auto" is CUDA or MPS if there is one, and else the CPU."""
     if device == "auto":
         is_mps = torch.backends.mps.is_available()
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if is_mps else "cpu")
+        device = "cuda" if torch.cuda.is_available() else "mps" if is_mps else "cpu"
     try:
         torch.empty(0, device=device)
     except Exception as error:  # each backend has its own kind
@@ -30,7 +30,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the device multiplies bfloat16 in hardware. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def uses_bfloat16(device: torch.device, precision: Precision) -> bool:
@@ -46,16 +46,33 @@ def convolutions_in(device: torch.device, precision: Precision) -> AbstractConte
     return torch.autocast(device.type, torch.bfloat16) if is_low else without_tf32(device)
 
 
-@contextmanager
-def without_tf32(device: torch.device) -> Iterator[None]:
+def without_tf32(device: torch.device) -> AbstractContextManager[Any]:
     """Stop cuDNN from rounding float32 to ten bits, which would drown Taylor's small steps."""
-    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = convolutions.fp32_precision
-    convolutions.fp32_precision = "ieee" if device.type == "cuda" else before
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
+    return _FULL_PRECISION if device.type == "cuda" else nullcontext()
+
+
+class _FullPrecision:
+    """The setting is global, so the first thread to enter changes it and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._before = threading.Lock(), 0, None
+        self._convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = self._convolutions.fp32_precision
+                self._convolutions.fp32_precision = "ieee"
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._convolutions.fp32_precision = self._before
+
+
+_FULL_PRECISION = _FullPrecision()
 
 
 def copy_to(module: nn.Module, device: torch.device) -> nn.Module:

@@ -7,14 +7,16 @@ import torch
 from torch import Tensor, distributed, nn
 
 
-class Team:
+class ProcessGroup:
     """The processes of this run, or just this one. Each has its own patches and its own GPU."""
 
     def __init__(self, device: torch.device) -> None:
         is_launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
         if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-            torch.cuda.set_device(device)
+            # torchrun gives each process a card. Otherwise the caller's choice of card stands.
+            if is_launched:
+                torch.cuda.set_device(card := int(os.environ.get("LOCAL_RANK", 0)))
+            device = torch.device("cuda", card if is_launched else torch.cuda.current_device())
         if is_launched and not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(_leave)
@@ -22,11 +24,11 @@ class Team:
         self.size = distributed.get_world_size() if _is_joined() else 1
 
     def wrap(self, module: nn.Module) -> nn.Module:
-        """Return the module with its gradients averaged over the team."""
+        """Return the module with its gradients averaged over the processes."""
         return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 
     def mean(self, *values: Tensor | float) -> list[float]:
-        """Return the means over the team, so that all its members decide alike."""
+        """Return the means over the processes, so that they all decide alike."""
         tensors = (torch.as_tensor(v, dtype=torch.float32, device=self.device) for v in values)
         total = torch.stack([*tensors])
         if self.size > 1:

@@ -58,13 +58,13 @@ class Training:
         return dataclasses.asdict(self)
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Training":
+    def from_dict(cls, values: dict[str, Any]) -> Training:
         """Undo `to_dict`."""
         checks = tuple(Check(*check) for check in values["checks"])
         risk = values["risk"] and Risk(**values["risk"])
         return cls(checks, values["best_step"], risk, values["stopped"], tuple(values["notes"]))
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot the training loss and the held-out risk against the step."""
         from lure_toolkit.plots import Figure
 

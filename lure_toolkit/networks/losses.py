@@ -1,6 +1,5 @@
 """Losses for any training loop: LURE, which needs no clean image, and the oracle that does."""
 
-import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
@@ -8,18 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lure_toolkit.backends import beside
-from lure_toolkit.missing import fill_missing
+from lure_toolkit.images.gaps import mirror_sources
 from lure_toolkit.networks.architectures.base import checked_output
 from lure_toolkit.noise import NoiseModel, check_noise
-from lure_toolkit.noise.speckle import Speckle
 from lure_toolkit.risk import shift, taylor
-from lure_toolkit.seeds import Seed, stream
+from lure_toolkit.runtime.backends import to_device_of
+from lure_toolkit.runtime.checks import check_counts
+from lure_toolkit.runtime.seeds import Seed, stream
 
 Model = Callable[..., Any]
 
-_GROUPS_PER_POWER = {False: 8, True: 13}  # by whether the shift is random
-_ADDITIVE_GROUPS = 4
 _MOST_PASSES = 6
 
 
@@ -97,6 +94,11 @@ class Loss:
         errors = self.errors(filling, torch.where(valid, noisy, 1.0), clean)
         return weights * torch.where(weights > 0, errors, 0.0), weights
 
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """What tells this loss from another, when a run is resumed."""
+        return (type(self).__qualname__,)
+
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
         """Return each pixel's loss. `module` takes one batch, or several joined along N."""
         raise NotImplementedError(f"{type(self).__name__} must define errors.")
@@ -151,13 +153,10 @@ class LureLoss(Loss):
         super().__init__(noise, rng=rng)
         if method not in ("shift", "taylor"):
             raise ValueError(f"A loss's method must be shift or taylor, not {method!r}.")
-        fewest, usual = 3, _ADDITIVE_GROUPS
-        if isinstance(noise, Speckle):
-            wanted = _GROUPS_PER_POWER[noise.has_random_shift] * noise.shift_power
-            fewest, usual = 2, max(2, math.ceil(wanted))
+        fewest, usual, _ = noise.loss_design
         groups = usual if groups is None else groups
         passes = min(groups, _MOST_PASSES) if passes is None else passes
-        taylor.check_counts(groups=groups, passes=passes, n=n, K=K)
+        check_counts(groups=groups, passes=passes, n=n, K=K)
         if groups < fewest or passes > groups:
             raise ValueError(
                 f"There must be at least {fewest} groups, and no more passes than groups."
@@ -165,6 +164,12 @@ class LureLoss(Loss):
         self.method, self.groups, self.passes = method, groups, passes
         self.error_power = 2 if squared else 1
         self.probes, self.steps = n, taylor.step_sizes(K)
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """The class and its arguments."""
+        counts = self.groups, self.passes, self.probes, len(self.steps), self.error_power
+        return (*super().settings, self.method, *counts)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tensor:
         """Return the estimate, or its square; see `Loss.__call__`."""
@@ -180,23 +185,24 @@ class LureLoss(Loss):
         return self.noise.squared_error(noisy, *terms(run, noisy))
 
     def _shift_terms(self, run: Model, noisy: Any) -> tuple[Any, Any]:
-        labels = beside(self.rng.integers(self.groups, size=noisy.shape, dtype=np.int32), noisy)
-        noise, raises = self.noise, not isinstance(self.noise, Speckle)
-        masks = [shift.group_masks(labels, self.groups, k, raises) for k in range(self.passes)]
-        if isinstance(noise, Speckle):
-            images = [noise.shift_down(noisy, down, 1 / self.groups, self.rng) for down, _ in masks]
-        else:
-            images = [noise.shift(noisy, down, up, self.rng) for down, up in masks]
+        labels = to_device_of(
+            self.rng.integers(self.groups, size=noisy.shape, dtype=np.int32), noisy
+        )
+        noise, groups, shifts_up = self.noise, self.groups, self.noise.loss_design.shifts_up
+        masks = [shift.group_masks(labels, groups, k, shifts_up) for k in range(self.passes)]
+        images = [noise.shift_for_loss(noisy, *pair, 1 / groups, self.rng) for pair in masks]
         if self.passes < self.groups:
             output, *outputs = run([noisy, *images])
         else:
             outputs = run(images)
             output = outputs[0].detach()
-        sums = shift.sum_changes(output, outputs, labels, self.groups, raises)
-        return shift.shift_terms(noise, noisy, output, sums, self.passes, self.groups, raises)
+        sums = shift.sum_changes(output, outputs, labels, groups, shifts_up)
+        return shift.shift_terms(noise, noisy, output, sums, self.passes, groups, shifts_up)
 
     def _taylor_terms(self, run: Model, noisy: Any) -> tuple[Any, Any]:
-        probes = beside(self.rng.standard_normal((self.probes, *noisy.shape), np.float32), noisy)
+        probes = to_device_of(
+            self.rng.standard_normal((self.probes, *noisy.shape), np.float32), noisy
+        )
         amplitude, lags = self.noise.first_order_shift(noisy)
         output, *outputs = run(
             [noisy, *taylor.probed_images(noisy, amplitude, lags, probes, self.steps)]
@@ -222,9 +228,7 @@ class _Filling:
         self.module, self.sources = module, None
         if not valid.all():
             gaps = ~valid.flatten(0, 1).cpu().numpy()
-            numbers = np.arange(gaps.size, dtype=float).reshape(gaps.shape)
-            sources = fill_missing(np.where(gaps, np.nan, numbers)).astype(int) % gaps.size
-            self.sources = beside(sources.ravel(), valid)
+            self.sources = to_device_of(mirror_sources(gaps).ravel(), valid)
 
     def filled(self, batch: Tensor) -> Tensor:
         if self.sources is None:

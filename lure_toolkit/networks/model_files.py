@@ -10,11 +10,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.files import atomic_path
 from lure_toolkit.networks.architectures import ARCHITECTURES, build
 from lure_toolkit.networks.architectures.base import Architecture, Wrapped, name_of
 from lure_toolkit.networks.history import Training
-from lure_toolkit.networks.network import Network
 from lure_toolkit.noise import noise_from_dict
 
 FORMAT = "lure_toolkit model"
@@ -41,43 +41,43 @@ def describe(module: nn.Module) -> dict[str, Any]:
     }
 
 
-def save(network: Network, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write the weights, with a record of all else in the header."""
+def write(
+    path: str | os.PathLike[str],
+    module: nn.Module,
+    network: Denoiser,
+    training: Training | None,
+    *,
+    overwrite: bool,
+) -> None:
+    """Write the weights, with the settings of the `Network` that holds them in the header."""
     check_name(path)
     record = {
         "format": FORMAT,
         "version": VERSION,
-        **describe(network.module),
+        **describe(module),
         "noise": network.noise.to_dict(),
         "scale": network.scale,
         "params": network.params,
-        "training": network.training and network.training.to_dict(),
+        "training": training and training.to_dict(),
     }
-    tensors = {k: v.cpu().contiguous().clone() for k, v in network.module.state_dict().items()}
+    tensors = {k: v.cpu().contiguous().clone() for k, v in module.state_dict().items()}
     content = safetensors.torch.save(tensors, {_KEY: json.dumps(record)})
     with atomic_path(path, overwrite=overwrite) as temporary:
         temporary.write_bytes(content)
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:
-    """Whether this file claims to be one that `save` wrote."""
+    """Whether this file claims to be one that `write` wrote."""
     try:
         return _KEY in _metadata(path)
-    except (OSError, safetensors.SafetensorError):
+    except OSError, safetensors.SafetensorError:
         return False
 
 
-def load(path: str | os.PathLike[str], module: nn.Module | None = None, **options: Any) -> Network:
-    """Read a model that `Network.save` or ``lure train`` wrote. No code is run.
-
-    Parameters
-    ----------
-    path : path-like
-    module : torch.nn.Module, optional
-        The user's own module that was trained. A file names only built-in networks.
-    **options
-        The device, precision, tile and views of `Network`.
-    """
+def read(
+    path: str | os.PathLike[str], module: nn.Module | None
+) -> tuple[nn.Module, dict[str, Any]]:
+    """Return the module in a file, and the other arguments of its `Network`."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such file; check the name")
     try:
@@ -97,7 +97,7 @@ def load(path: str | os.PathLike[str], module: nn.Module | None = None, **option
     except Exception as error:  # a damaged file fails in many ways
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise ValueError(f"{path} cannot be read as a model: {cause}.") from error
-    return Network(module, training=training, **arguments | options)
+    return module, arguments | {"training": training}
 
 
 def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:

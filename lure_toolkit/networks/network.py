@@ -2,31 +2,40 @@
 
 import copy
 import os
-import warnings
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from lure_toolkit.arrays import Array, Layout
-from lure_toolkit.backends import AnyArray
 from lure_toolkit.denoisers import targets
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import FLAG, POSITIVE, Parameter, Rule, one_of
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.images import Image, ImageSet, Scale
+from lure_toolkit.images.tiles import round_up
+from lure_toolkit.networks import model_files
 from lure_toolkit.networks.architectures.base import Architecture, name_of, tiling_of
 from lure_toolkit.networks.devices import Device, Precision
 from lure_toolkit.networks.history import Training
+from lure_toolkit.networks.recipes import find_recipe
+from lure_toolkit.networks.run import Run, run_training
 from lure_toolkit.networks.running import TILE, Runner
 from lure_toolkit.networks.views import MOST_VIEWS, mean_of_views, symmetries
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.noise.scale import Scale
-from lure_toolkit.tiling import round_up
+from lure_toolkit.runtime.backends import AnyArray, Array
 from lure_toolkit.tuning import Trial, TuningResult
 
 if TYPE_CHECKING:
     from lure_toolkit.plots import Figure
 
 _ODDS = Rule(lambda odds: POSITIVE.holds(odds) and 1e-12 <= odds < 0.5, "from 1e-12 to below 0.5")
+_TRAINED: dict[str, Any] = {
+    "keep_targets": True,
+    "keep_mean": True,
+    "target_odds": 1e-7,
+    "views": 4,
+}
 
 
 class Network(Homomorphic):
@@ -69,8 +78,6 @@ class Network(Homomorphic):
     target_odds = Parameter(targets.ODDS, rule=_ODDS)
     views = Parameter(1, rule=one_of(range(1, MOST_VIEWS + 1)))
 
-    sees_whole_image = True
-
     def __init__(
         self,
         module: nn.Module,
@@ -95,7 +102,7 @@ class Network(Homomorphic):
     def module(self) -> nn.Module:
         """The module, on the device and set to this noise model."""
         module = self._runner.module
-        if isinstance(module, Architecture) and self.has_noise:
+        if isinstance(module, Architecture) and self.stated_noise is not None:
             module = copy.copy(module)  # the weights are shared
             module.noise = self.noise
         return module
@@ -106,18 +113,18 @@ class Network(Homomorphic):
         return f"Network[{name_of(self._runner.module)}]"
 
     @property
-    def margin(self) -> int:
-        """The context that the module needs."""
-        return round_up(max(tiling_of(self._runner.module)[0], super().margin), 32)
+    def traits(self) -> Traits:
+        """It sees whole images on one thread, and a tile gets the context that the module needs."""
+        margin = round_up(tiling_of(self._runner.module)[0], 32)
+        return replace(super().traits, needs_whole=True, is_thread_safe=False, least_margin=margin)
 
-    def _to_device(self, planes: Array) -> AnyArray:
-        return self._runner.to_device(planes)
-
-    def _filter_planes(self, planes: AnyArray, layout: Layout) -> AnyArray:
-        module, turns = self.module, symmetries(self.noise.lags)
-        averaged = partial(mean_of_views, module, count=int(self.views), turns=turns)
-        denoised: AnyArray = self._runner.run(averaged, planes, layout)
-        return self._finished(denoised, planes)
+    def filter_stack(self, planes: Array, image: Image) -> AnyArray:
+        """Run the module on its device, and leave the result there."""
+        noisy: AnyArray = self._runner.to_device(planes)
+        turns = symmetries(self.noise.lags)
+        averaged = partial(mean_of_views, self.module, count=int(self.views), turns=turns)
+        denoised: AnyArray = self._runner.run(averaged, noisy, image)
+        return self._finished(denoised, noisy)
 
     @property
     def is_trainable(self) -> bool:
@@ -125,24 +132,30 @@ class Network(Homomorphic):
         has_weights = any(weights.requires_grad for weights in self.module.parameters())
         return self.training is None and has_weights
 
-    def fit(self, noisy: Any, *, method: Any, budget: int | None, **options: Any) -> TuningResult:
-        """Train for `tune`, whose budget counts steps. The risk is that of the held-out pixels."""
-        from lure_toolkit.networks.training import train
+    @classmethod
+    def from_run(cls, run: Run, scale: Scale | None) -> Network:
+        """Return the denoiser that a run has trained, with its risk on the held-out pixels."""
+        trained = Network(
+            run.module, device=run.device, noise=run.data.noise, scale=scale, **_TRAINED
+        )
+        trained.training = replace(run.training, risk=run.held_out_risk(trained))
+        return trained
 
-        runner = self._runner
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
-            trained = train(
-                self, noisy, noise=self.noise, scale=self.scale, recipe=self.recipe, steps=budget,
-                method=None if method == "shift" else method, device=runner.device, **options,
-            )  # fmt: skip
+    def fit(
+        self, opened: ImageSet, *, method: str | None, budget: int | None, **options: Any
+    ) -> TuningResult:
+        """Train for `tune`, whose budget counts steps. The risk is that of the held-out pixels."""
+        runner, recipe = self._runner, find_recipe(self.recipe, method)
+        options |= {"noise": self.noise, "steps": budget, "device": runner.device}
+        trained = self.from_run(run_training(self.module, opened, recipe, **options), self.scale)
         trained._runner = Runner(trained.module, runner.device, runner.precision, runner.tile)
         if (record := trained.training) is None or record.risk is None:
             raise ValueError("This recipe holds no pixels out, so it gives no risk; use train.")
         trials = tuple(Trial({"step": check.step}, check.held_out) for check in record.checks)
-        trained = trained.replace(**self.given)
+        trained = trained.replace(self.given)
         return TuningResult(trained, None, record.risk, trials, record.steps, record.notes)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot the loss curve."""
         if self.training is None:
             raise ValueError(f"{self.name} has not been trained, so it has no loss curve.")
@@ -150,6 +163,4 @@ class Network(Homomorphic):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one safetensors file, for `load` and ``lure denoise --model``."""
-        from lure_toolkit.networks.model_files import save
-
-        save(self, path, overwrite=overwrite)
+        model_files.write(path, self.module, self, self.training, overwrite=overwrite)

@@ -1,7 +1,7 @@
 """Batches of patches for training, and the pixels that are held out from it."""
 
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,27 +12,23 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from lure_toolkit.arrays import Array, Layout
 from lure_toolkit.denoisers.dropouts import lift_dropouts
-from lure_toolkit.files import Scene
-from lure_toolkit.networks.renoising import clipped_share, find_hazard, find_teacher
-from lure_toolkit.networks.sources import PART_SIDE, Sources, varies
+from lure_toolkit.images import Image, ImageSet
+from lure_toolkit.images.axes import Window
+from lure_toolkit.images.sampling import Place, sample_windows, spread_windows
+from lure_toolkit.networks.renoising import clipped_share, find_teacher, why_unsafe
 from lure_toolkit.networks.views import symmetries
-from lure_toolkit.noise import NoiseModel, estimate_noise
-from lure_toolkit.noise.scale import (
-    Scale,
-    from_linear,
-    keeping_intensity,
-    scale_remarks,
-    shared_scale,
-    to_linear,
-)
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.estimate import fit_noise
 from lure_toolkit.risk.observation import Observation, apply_weights
-from lure_toolkit.seeds import stream
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.seeds import stream
 
 VALIDATION_PIXELS = 400_000
 RESIDENT_PIXELS = 2**25
 
+_PART_SIDE = 256
+_SURVEYED_PARTS = 48
 _TEACHING_PARTS = 8
 _ATTEMPTS = 1000
 _WEAK_CORRELATION = 0.1
@@ -47,7 +43,7 @@ class Batch(NamedTuple):
 
 
 class Patches:
-    """The training data. A survey of some parts settles their scale, noise and weighting.
+    """The training data, cut into parts. A few of the parts settle the noise and the weighting.
 
     Parts stay on the device once they are read. If they do not all fit, the patches come from a
     set of them that moves on as training does.
@@ -55,11 +51,10 @@ class Patches:
     Attributes
     ----------
     noise : NoiseModel
-    scale : str or None
     weighting : {"plain", "relative"}
-    remarks : list of str
+    notes : list of str
         What was made of the input.
-    hazard : str or None
+    why_unsafe : str or None
         Why a network could exploit LURE on them.
     validation : Observation or None
         Windows in which only the held-out pixels have a weight.
@@ -69,60 +64,42 @@ class Patches:
 
     def __init__(
         self,
-        noisy: Any,
-        clean: Any,
+        noisy: ImageSet,
+        clean: list[Image] | None,
         *,
         channels: int,
         side: int,
         noise: NoiseModel | None,
-        scale: Scale | None,
         weights: Any,
         held_out: float,
-        channel_axis: int | None,
         device: torch.device,
         seed: int,
     ) -> None:
-        if not (weights is None or isinstance(weights, str)):
+        if np.ndim(weights) or weights == "given":
             raise ValueError("For training, weights must be auto, plain or relative.")
-        part_side = max(PART_SIDE, 2 * side)
-        self._noisy = Sources(noisy, channels, part_side, channel_axis)
-        self._clean = None if clean is None else Sources(clean, channels, part_side, channel_axis)
-        if self._clean is not None and self._clean.shapes != self._noisy.shapes:
-            raise ValueError("The clean images must match the noisy ones in order and in shape.")
-        parts = self._noisy.parts
-        self._device, self._seed = device, seed
-        self._shape = np.minimum(side, np.max([part.shape for part in parts], axis=0)).tolist()
-        self._order = self._noisy.order(seed)
-        self._areas = np.array([math.prod(part.shape) for part in parts])
+        self._noisy, self._clean, self._device, self._seed = noisy.images, clean, device, seed
+        self._parts = spread_windows(self._noisy, max(_PART_SIDE, 2 * side), channels)
+        shapes = [[s.stop - s.start for s in part.window[3:]] for part in self._parts]
+        self._shape = np.minimum(side, np.max(shapes, axis=0)).tolist()
+        self._areas = np.prod(shapes, axis=1)
         self._resident = max(RESIDENT_PIXELS // (channels * int(self._areas.max())), 1)
         self._tensors = lru_cache(2 * self._resident)(self._load)
-
         self._teacher: Callable[[Array], Array] | None = None
-        self._surveyed = survey = self._survey(noise, scale, weights)
-        self._symmetries = symmetries(self.noise.lags, is_square=len(set(self._shape)) == 1)
-        self._held_out: dict[int, Array] = {}
-        self.validation = self._hold_out(survey, held_out) if held_out else None
 
-    def _survey(self, noise: NoiseModel | None, scale: Scale | None, weights: Any) -> list[int]:
-        """Read the first parts that hold noise, and return their numbers."""
-        scenes = self._noisy.survey(self._seed)
-        by_image = defaultdict(list)
-        for index, scene in scenes.items():
-            by_image[self._noisy.parts[index].image].append(scene)
-        images = [
-            Scene(np.concatenate([s.pixels.ravel() for s in same]), scale=same[0].scale)
-            for same in by_image.values()
-        ]
-        self.scale = shared_scale(images, scale, noise)
-        noise = noise or estimate_noise([*scenes.values()], scale=self.scale)
-        self.noise = keeping_intensity(noise, self.scale)
-        self.remarks = [*scale_remarks(images[0], scale, noise), *noise.doubts]
-        parts = [Observation.of(scene, self.scale, None) for scene in scenes.values()]
-        self.hazard = find_hazard(self.noise, clipped_share(parts))
-        (pooled,), self.weighting = apply_weights([_joined(parts)], weights, self.noise)
+        surveyed = survey(self._noisy, self._parts)
+        numbers = {part: number for number, part in enumerate(self._parts)}
+        self._surveyed, images = [numbers[part] for part in surveyed], [*surveyed.values()]
+        self.noise = (noise or fit_noise(images)).for_scale(noisy.scale)
+        self.notes = [*noisy.notes, *self.noise.doubts]
+        self.why_unsafe = why_unsafe(self.noise, clipped_share(images))
+        pooled = _joined([Observation.of(image) for image in images])
+        (pooled,), self.weighting = apply_weights([pooled], weights, self.noise)
         errors = pooled.weights * self.noise.input_error(pooled.planes)
         self.unit = float(errors[pooled.weights > 0].mean())
-        return [*scenes]
+
+        self._symmetries = symmetries(self.noise.lags, is_square=len(set(self._shape)) == 1)
+        self._held_out: dict[int, Array] = {}
+        self.validation = self._hold_out(self._surveyed, held_out) if held_out else None
 
     def make_up_clean(self) -> None:
         """Let a teacher's results stand in for the clean images, unless there are some."""
@@ -134,38 +111,36 @@ class Patches:
 
     def _observe(self, index: int) -> Observation | None:
         """Return a part as the network is to see it, or None if it holds no noise."""
-        scene = self._noisy.read(self._noisy.parts[index])
-        if not varies(scene):
+        number, window = self._parts[index]
+        if not (image := self._noisy[number].crop(window)).noisy.any():
             return None
-        found = Observation.of(scene, self.scale, None)
+        found = Observation.of(image)
         found = found.relative(self.noise) if self.weighting == "relative" else found
-        planes = lift_dropouts(np.where(found.noisy, found.planes, np.nan), self.noise)
-        dither = stream(self._seed + index, "dither").uniform(-0.5, 0.5, planes.shape)
-        # Rounded values would give the shifts away, so spread them over their step.
-        levels = np.unique(from_linear(found.planes[found.noisy], self.scale))
-        dither *= np.median(np.diff(levels)) if levels.size > 1 else 0
-        dithered = to_linear(from_linear(planes, self.scale) + dither, self.scale)
+        planes = lift_dropouts(image.noisy_planes, self.noise)
+        # Rounded values would give the shifts away.
+        dithered = image.dither(planes, stream(self._seed + index, "dither"))
         planes = np.where(dithered > 0, dithered, planes) if self.noise.multiplicative else dithered
-        valid = ~np.isnan(planes)
-        return Observation(planes, Layout(planes.shape), valid, found.weights * valid)
+        pixels = planes.reshape(image.shape)
+        valid = ~np.isnan(pixels)
+        return Observation(Image.from_pixels(pixels, valid), found.weights * valid[0, 0])
 
-    def _hold_out(self, survey: list[int], share: float) -> Observation | None:
+    def _hold_out(self, surveyed: list[int], share: float) -> Observation | None:
         """Take a share of the pixels in one window of each surveyed part out of the loss."""
         rng, windows = stream(self._seed, "held out"), []
         lags = np.argwhere(np.abs(self.noise.lags) > _WEAK_CORRELATION)
         reach = int(np.ptp(lags, axis=0).max()) // 2
-        for index in survey:
+        for index in surveyed:
             whole = self._observe(index)
             assert whole is not None
-            side = max(math.isqrt(VALIDATION_PIXELS // len(survey) // len(whole.planes)), 1)
+            side = max(math.isqrt(VALIDATION_PIXELS // len(surveyed) // len(whole.planes)), 1)
             corner = [rng.integers(max(n - side, 0) + 1) for n in whole.planes.shape[1:]]
-            window = (slice(None), *(slice(start, start + side) for start in corner))
+            rows, columns = (slice(start, start + side) for start in corner)
             held = np.zeros(whole.planes.shape[1:], bool)
-            held[window[1:]] = _blocks(held[window[1:]].shape, max(8 * reach, 1), share, rng)
+            held[rows, columns] = _blocks(held[rows, columns].shape, max(8 * reach, 1), share, rng)
             # Their neighbours share their noise, so those are left out of the loss as well.
             self._held_out[index] = ndimage.maximum_filter(held, 2 * reach + 1)
-            scored = Observation(whole.planes, whole.layout, whole.noisy, whole.weights * held)
-            windows.append(scored.crop(window))
+            scored = Observation(whole.image, whole.weights * held)
+            windows.append(scored.crop(Window(rows=rows, columns=columns)))
         joined = _joined(windows)
         if not joined.weights.any():
             raise ValueError("There are too few pixels to hold some out; give a larger image.")
@@ -180,9 +155,11 @@ class Patches:
             return None
         layers = [observation.planes, weights / self.unit]
         if self._clean is not None:
-            pixels = to_linear(self._clean.read(self._noisy.parts[index]).pixels, self.scale)
-            usable = np.where(pixels > 0, pixels, np.nan) if self.noise.multiplicative else pixels
-            layers.append(np.moveaxis(usable, -1, 0))
+            number, window = self._parts[index]
+            clean = self._clean[number].crop(window).planes
+            layers.append(
+                np.where(clean > 0, clean, np.nan) if self.noise.multiplicative else clean
+            )
         elif self._teacher is not None:
             layers.append(self._teacher(observation.planes))
         stacked = torch.as_tensor(np.stack(layers), dtype=torch.float32, device=self._device)
@@ -191,10 +168,11 @@ class Patches:
 
     def batch(self, size: int, step: int, rng: np.random.Generator) -> Batch:
         """Return the patches of this step, at random places and turned as the noise allows."""
-        count, chosen = len(self._order), self._order
+        count = len(self._parts)
+        chosen = every = np.arange(count)
         if count > self._resident:  # new parts come in as fast as patches use them up
             first = step * size * math.prod(self._shape) // int(self._areas.max())
-            chosen = self._order[(first + np.arange(self._resident)) % count]
+            chosen = (first + np.arange(self._resident)) % count
         patches: list[Tensor] = []
         for attempt in range(_ATTEMPTS):
             areas = self._areas[chosen]
@@ -203,7 +181,7 @@ class Patches:
                     patches.append(self._cut(part, rng))
             if len(patches) == size:
                 return Batch(*torch.stack(patches, 1))
-            chosen = chosen if attempt < _ATTEMPTS // 2 else self._order
+            chosen = chosen if attempt < _ATTEMPTS // 2 else every
         raise ValueError("There are too few pixels to train on; give a larger image.")
 
     def _cut(self, part: Tensor, rng: np.random.Generator) -> Tensor:
@@ -212,6 +190,14 @@ class Patches:
         flips, transposes = self._symmetries[rng.integers(len(self._symmetries))]
         patch = part[..., top : top + rows, left : left + columns].flip(flips)
         return patch.mT if transposes else patch
+
+
+def survey(images: list[Image], parts: list[Place] | None = None) -> dict[Place, Image]:
+    """Return the first few parts of the images that hold noise."""
+    parts = parts or spread_windows(images, _PART_SIDE, 1)
+    if not (found := dict(itertools.islice(sample_windows(images, parts), _SURVEYED_PARTS))):
+        raise ValueError("There is nothing to train on: every pixel is missing or constant.")
+    return found
 
 
 def _blocks(shape: tuple[int, ...], side: int, share: float, rng: np.random.Generator) -> Array:
@@ -223,19 +209,15 @@ def _blocks(shape: tuple[int, ...], side: int, share: float, rng: np.random.Gene
 
 
 def _joined(observations: list[Observation]) -> Observation:
-    """Return them as one NCHW stack, the smaller ones padded with missing pixels."""
+    """Return them as the frames of one image, the smaller ones padded with missing pixels."""
     shape = np.max([observation.planes.shape for observation in observations], axis=0)
-    layout = Layout((len(observations), *shape.tolist()), channel_axis=1)
 
     def join(name: str, padding: Any) -> Array:
         arrays = (getattr(observation, name) for observation in observations)
-        return layout.split(
-            np.stack(
-                [
-                    np.pad(a, [(0, n) for n in shape - a.shape], constant_values=padding)
-                    for a in arrays
-                ]
-            )
-        )
+        padded = [
+            np.pad(a, [(0, n) for n in shape - a.shape], constant_values=padding) for a in arrays
+        ]
+        return np.stack(padded)[:, None]
 
-    return Observation(join("planes", np.nan), layout, join("noisy", False), join("weights", 0))
+    image = Image.from_pixels(join("planes", np.nan), join("noisy", False))
+    return Observation(image, join("weights", 0).reshape(image.planes.shape))

@@ -12,7 +12,7 @@ from lure_toolkit.networks.devices import Precision
 from lure_toolkit.networks.losses import Loss, LureLoss, OracleLoss
 from lure_toolkit.networks.renoising import RenoiseLoss
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.risk.taylor import check_counts
+from lure_toolkit.runtime.checks import check_counts
 
 
 def guarded_lure(noise: NoiseModel) -> Loss:

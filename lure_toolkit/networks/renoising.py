@@ -4,7 +4,6 @@ A model that is a little wrong still ranks filters well. But a network learns ju
 wrong, and its estimated risk falls below zero while its error grows.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -13,17 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import beside
 from lure_toolkit.denoisers.bm3d.denoiser import BM3D
-from lure_toolkit.missing import find_saturated
+from lure_toolkit.images import Image, open_images
 from lure_toolkit.networks.architectures.base import local_mean
 from lure_toolkit.networks.losses import Loss, Model
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.noise.speckle import Speckle
-from lure_toolkit.risk.observation import Observation
-from lure_toolkit.seeds import stream
-from lure_toolkit.tuning import tune
+from lure_toolkit.runtime.backends import Array, to_device_of
+from lure_toolkit.runtime.seeds import stream
+from lure_toolkit.tuning.tuner import tune_images
 
 _WEAK_CORRELATION = 0.05
 _FEW_CLIPPED = 0.002
@@ -32,25 +28,23 @@ _CONTRASTS = 0.7, 1.0, 1.5
 _FIELD_SIDE = 1536
 
 
-def find_hazard(noise: NoiseModel, clipped: float) -> str | None:
+def why_unsafe(noise: NoiseModel, clipped: float) -> str | None:
     """Say what a network could exploit in LURE, given the share of pixels that are clipped."""
     is_correlated = np.count_nonzero(np.abs(noise.lags) > _WEAK_CORRELATION) > 1
-    hazards = {
+    reasons = {
         f"{clipped:.1%} of the pixels are clipped": clipped > _FEW_CLIPPED,
         "the noise model is in doubt": bool(noise.doubts),
         f"the shift for correlated {noise.family} noise is only approximate": is_correlated
-        and isinstance(noise, Speckle)
-        and noise.has_random_shift,
+        and not noise.has_exact_shift,
         "the correlation of the noise is only estimated": is_correlated and noise.stderr > 0,
     }
-    return next((reason for reason, holds in hazards.items() if holds), None)
+    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
-def clipped_share(parts: list[Observation]) -> float:
-    """Return the share of the noisy pixels that pile up at either end of their part's range."""
-    values = [part.planes[part.noisy] for part in parts]
-    piled = sum(np.count_nonzero(find_saturated(v) | find_saturated(-v)) for v in values)
-    return float(piled / sum(map(len, values)))
+def clipped_share(images: list[Image]) -> float:
+    """Return the share of the noisy pixels that lie at a clipping limit."""
+    clipped = sum(np.count_nonzero(i.clipped("low") | i.clipped("high")) for i in images)
+    return float(clipped / sum(np.count_nonzero(image.noisy) for image in images))
 
 
 def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Callable[[Array], Array]:
@@ -59,8 +53,8 @@ def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Calla
     They keep a quarter of what BM3D removed, since texture that the network never sees it will
     later smooth away.
     """
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        denoiser = tune(BM3D(), samples, noise=noise, weights=weights, progress=False).denoiser
+    opened = open_images(samples, multiplicative=noise.multiplicative)
+    denoiser = tune_images(BM3D(noise=noise), opened, weights=weights, progress=False).denoiser
 
     def teach(planes: Array) -> Array:
         denoised = np.stack([p if np.isnan(p).all() else denoiser(p) for p in planes])
@@ -89,7 +83,7 @@ class RenoiseLoss(Loss):
         if not self.noise.multiplicative:
             return (module(clean + field) - clean) ** 2
         brightness = local_mean(clean)
-        contrasts = beside(self.rng.choice(_CONTRASTS, (len(clean), 1, 1, 1)), clean)
+        contrasts = to_device_of(self.rng.choice(_CONTRASTS, (len(clean), 1, 1, 1)), clean)
         varied = (clean / brightness) ** contrasts
         varied = varied * brightness / local_mean(varied)
         return (module(varied * field) - varied) ** 2
@@ -98,11 +92,13 @@ class RenoiseLoss(Loss):
     def _field(self) -> Tensor:
         """One large draw of the noise, since drawing it correlated costs more than a step."""
         flat = np.full((_FIELD_SIDE, _FIELD_SIDE), float(self.noise.multiplicative))
-        return torch.tensor(self.noise.corrupt(flat, stream(0, "field")), dtype=torch.float32)
+        return torch.tensor(
+            self.noise.corrupt_planes(flat, stream(0, "field")), dtype=torch.float32
+        )
 
     def _windows(self, batch: Tensor) -> Tensor:
         self._field = self._field.to(batch.device)
         tops, lefts = self.rng.integers(_FIELD_SIDE, size=(2, *batch.shape[:2], 1, 1))
         rows, columns = np.ogrid[: batch.shape[2], : batch.shape[3]]
         places = (tops + rows) % _FIELD_SIDE, (lefts + columns) % _FIELD_SIDE
-        return self._field[tuple(beside(place, batch) for place in places)]
+        return self._field[tuple(to_device_of(place, batch) for place in places)]

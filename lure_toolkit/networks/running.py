@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lure_toolkit.arrays import Array, Layout, as_image, like
-from lure_toolkit.backends import to_host
+from lure_toolkit.images import Image, open_images
+from lure_toolkit.images.tiles import apply_tiled, round_up
 from lure_toolkit.networks.architectures.base import (
     PUBLISHED_LEVEL,
     Architecture,
@@ -19,8 +19,8 @@ from lure_toolkit.networks.architectures.base import (
     tiling_of,
 )
 from lure_toolkit.networks.devices import Device, Precision, convolutions_in, copy_to, find_device
-from lure_toolkit.risk.taylor import check_counts
-from lure_toolkit.tiling import apply_tiled, round_up
+from lure_toolkit.runtime.backends import Array, to_host
+from lure_toolkit.runtime.checks import check_counts
 
 TILE = 512
 
@@ -40,28 +40,23 @@ class Runner:
         return torch.tensor(planes, dtype=dtype, device=self.device)
 
     @torch.no_grad()
-    def run(self, function: Callable[[Tensor], Any], planes: Tensor, layout: Layout) -> Tensor:
-        """Apply the module's `function` to each image in the planes."""
+    def run(self, function: Callable[[Tensor], Any], planes: Tensor, image: Image) -> Tensor:
+        """Apply the module's `function` to each frame, or to each plane if it has one channel."""
         channels, (margin, stride) = channels_of(self.module), tiling_of(self.module)
-        bands = 1 if layout.channel_axis is None else layout.shape[layout.channel_axis]
-        if channels not in (1, bands):
-            raise ValueError(
-                f"{name_of(self.module)} has {channels} channels, and the image has {bands}. Give "
-                "channel_axis, or use a network of one channel, which takes any image."
-            )
+        check_channels(self.module, image)
 
         def on_tile(batch: Tensor) -> Tensor:
             with convolutions_in(self.device, self.precision):
                 return checked_output(function(batch.float()), batch, self.module).float()
 
-        images = planes.reshape(channels, -1, *planes.shape[1:]).transpose(0, 1)
+        images = planes.reshape(-1, channels, *planes.shape[1:])
         outputs = [
             apply_tiled(
                 on_tile, batch, margin=round_up(margin, stride), side=round_up(self.tile, stride)
             )
             for batch in images.split(max(self.tile**2 // planes[0].numel(), 1))
         ]
-        return torch.cat(outputs).transpose(0, 1).reshape(planes.shape)
+        return torch.cat(outputs).reshape(planes.shape)
 
 
 class GaussianNetwork(Runner):
@@ -97,12 +92,23 @@ class GaussianNetwork(Runner):
         super().__init__(module, device, precision, tile)
         self.__name__ = name_of(module)
 
-    def denoise_planes(self, planes: Tensor, layout: Layout, sigma: float) -> Tensor:
+    def denoise_planes(self, planes: Tensor, image: Image, sigma: float) -> Tensor:
         """Denoise planes that are on the device already."""
-        return self.run(partial(self.module.gaussian, sigma=sigma), planes, layout)
+        return self.run(partial(self.module.gaussian, sigma=sigma), planes, image)
 
     def __call__(self, image: Any, sigma: float) -> Array:
         """Return an image without its additive noise of the deviation `sigma`."""
-        layout = Layout.of(image)
-        planes = self.to_device(layout.split(as_image(image)))
-        return like(image, layout.join(to_host(self.denoise_planes(planes, layout, sigma))))
+        opened = open_images(image, scale="display", is_clean=True)
+        return opened.pack(
+            one.restore(to_host(self.denoise_planes(self.to_device(one.planes), one, sigma)))
+            for one in opened.images
+        )
+
+
+def check_channels(module: nn.Module, image: Image) -> None:
+    """Raise a ValueError unless the module takes all the image's bands, or one at a time."""
+    if (channels := channels_of(module)) not in (1, bands := len(image.bands)):
+        raise ValueError(
+            f"{name_of(module)} has {channels} channels, and an image has {bands}. Say which axis "
+            "holds the channels, or use a network of one channel, which takes any image."
+        )

@@ -16,7 +16,7 @@ _BETTER, _WORSE = 0.5, 2.0  # in standard errors of the difference
 _IMPOSSIBLE = 2.5
 
 
-class Judge:
+class Validator:
     """Scores weights on the same held-out pixels, always with the same shifts.
 
     Attributes
@@ -29,8 +29,9 @@ class Judge:
         self, data: Patches, device: torch.device, precision: Precision, seed: int
     ) -> None:
         assert data.validation is not None
+        batch_shape = data.validation.image.shape[2:]
         self._noisy, self._weights = (
-            torch.tensor(data.validation.layout.join(planes), dtype=torch.float32, device=device)
+            torch.tensor(planes.reshape(-1, *batch_shape), dtype=torch.float32, device=device)
             for planes in (data.validation.planes, data.validation.weights / data.unit)
         )
         self._noise, self._precision, self._seed = data.noise, precision, seed

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import beside
 from lure_toolkit.networks.architectures.base import checked_output, tiling_of
+from lure_toolkit.runtime.backends import Array, to_device_of
 
 Turn = tuple[tuple[int, ...], bool]
 """The axes to flip, and whether to transpose after that."""
@@ -52,4 +51,4 @@ def mean_of_views(module: nn.Module, batch: Tensor, count: int, turns: list[Turn
 def _mirrored(batch: Tensor, axis: int, before: int, stride: int) -> Tensor:
     length = batch.shape[axis]
     sources = np.pad(np.arange(length), (before, -(before + length) % stride), "reflect")
-    return torch.index_select(batch, axis, beside(sources, batch))
+    return torch.index_select(batch, axis, to_device_of(sources, batch))

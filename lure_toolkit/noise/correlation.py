@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import fft, ndimage
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import AnyArray, beside, namespace
+from lure_toolkit.runtime.backends import AnyArray, Array, namespace, to_device_of
 
 INDEPENDENT = np.ones((1, 1))
 
@@ -55,7 +54,7 @@ def spread_over(field: AnyArray, lags: Array) -> AnyArray:
         return ndimage.convolve(field.astype(float), lags, mode="constant", axes=(-2, -1))
     field, (rows, columns), (top, left) = 1.0 * field, field.shape[-2:], np.array(lags.shape) // 2
     grid = {"s": [fft.next_fast_len(n) for n in (rows + top, columns + left)], "axes": (-2, -1)}
-    spectrum = xp.fft.rfftn(field, **grid) * xp.fft.rfftn(beside(lags, field), **grid)
+    spectrum = xp.fft.rfftn(field, **grid) * xp.fft.rfftn(to_device_of(lags, field), **grid)
     return xp.fft.irfftn(spectrum, **grid)[..., top : top + rows, left : left + columns]
 
 

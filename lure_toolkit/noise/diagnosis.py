@@ -4,21 +4,27 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.noise.correlation import lag_one
 from lure_toolkit.noise.flatness import Measurement
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.noise.patches import Patches
+from lure_toolkit.runtime.backends import Array
 
 LONG_CORRELATION = 0.8
 
-_BINS = 16
-_UNEVEN = 1.3
-_LEAST_PURE = (
-    0.3  # fine texture, such as cloth, looks like noise in up to a quarter of a photograph
-)
-_LEAST_CONTRAST = 1.3
+# These constants were set on simulated noise of both kinds. ``benchmarks/noise.py`` checks them.
+_BINS = 16  # of brightness
+_FEWEST_PATCHES = 40  # that show how the noise grows
+_LEAST_CONTRAST = 1.3  # between bright and dark patches, likewise
+_EVEN_POWER, _POWER_SPREAD = 0.55, 0.3  # the growth that favours neither kind, and its own error
+_SPECKLE_PRIOR = 0.2  # log odds; ties go to speckle
+_ODDS_PER_FLATNESS = 1.2  # the log odds that e times as many flat patches are worth
+_LEAST_SKEWNESS = 0.3  # times σ; speckle has more than half of σ
 _SKEWNESS_TOLERANCE = 0.7
+_UNEVEN = 1.3  # a typical patch's variance over the flattest ones', where the level varies
+_PURE_BUSYNESS = 1.2
+_LEAST_PURE = 0.3  # fine texture, such as cloth, looks like noise in up to a quarter of a picture
+_HARDLY_FLAT, _SOME_TEXTURE = 0.05, 0.1
 
 
 def is_multiplicative(
@@ -28,19 +34,22 @@ def is_multiplicative(
 
     In a scene of one brightness, the skewness stands in for the growth.
     """
-    # Log odds, whose constants were fitted on simulated noise of both kinds. Ties go to speckle.
     if (growth := _noise_growth(logs, found)) is None:
         relative = np.exp(logs.values - np.nanmean(logs.values, axis=(2, 3), keepdims=True))
         measured, stderr = skewness(relative, logs, found)
-        odds = 1.2 if measured + 3 * stderr > 0.3 * found.sigma else -np.inf  # speckle has over σ/2
+        is_skewed = measured + 3 * stderr > _LEAST_SKEWNESS * found.sigma
+        odds = _ODDS_PER_FLATNESS if is_skewed else -np.inf
     else:
         power, stderr = growth
-        odds = 0.2 + (np.clip(power, 0, 1) - 0.55) / (stderr**2 + 0.3**2)
-    allowed = found.flat.mean() * np.exp(odds / 1.2)  # the share of patches that may look additive
+        odds = _SPECKLE_PRIOR + (np.clip(power, 0, 1) - _EVEN_POWER) / (
+            stderr**2 + _POWER_SPREAD**2
+        )
+    # The share of the patches that may look like additive noise before that kind wins.
+    allowed = found.flat.mean() * np.exp(odds / _ODDS_PER_FLATNESS)
     multiplicative = not _is_b_mode(np.exp(logs.values), found) and bool(
         allowed >= 1 or as_additive().flat.mean() < allowed
     )
-    if growth is not None and abs(power - multiplicative) > 0.3 + 2 * stderr:
+    if growth is not None and abs(power - multiplicative) > _POWER_SPREAD + 2 * stderr:
         kind = "multiplicative" if multiplicative else "additive"
         doubts.append(
             f"The noise goes as the brightness to the power {power:.1f}, which is neither additive "
@@ -55,12 +64,12 @@ def typical_level(values: Array, found: Measurement, doubts: list[str]) -> tuple
     if _is_b_mode(values, found):
         pure = found.levels[found.busyness <= np.median(found.busyness)]
     else:
-        pure = found.levels[(found.busyness < 1.2) & (found.lags.size == 1)]
+        pure = found.levels[(found.busyness < _PURE_BUSYNESS) & (found.lags.size == 1)]
     if len(pure) >= max(50, _LEAST_PURE * len(found.levels)) and np.median(pure) > _UNEVEN:
         doubts.append("The level of the noise varies across the image; a typical level is used.")
         sigma = found.sigma * np.sqrt(np.median(pure))
         return sigma, (sigma - found.sigma) / 2
-    if found.flat.mean() < 0.05 and found.texture > 0.1:
+    if found.flat.mean() < _HARDLY_FLAT and found.texture > _SOME_TEXTURE:
         doubts.append("Hardly any of the scene is flat, so texture may have been taken for noise.")
     return found.sigma, found.stderr
 
@@ -82,7 +91,7 @@ def _noise_growth(logs: Patches, found: Measurement) -> tuple[float, float] | No
     brightness = np.log(np.nanmean(np.exp(logs.values), axis=(1, 2, 3)))
     local_noise = found.sigma * np.sqrt(np.abs(found.lags).sum() / logs.values[0, 0].size)
     contrast = np.ptp(np.percentile(brightness, [3, 97]))
-    if len(brightness) < 40 or contrast < np.log(_LEAST_CONTRAST) + 3 * local_noise:
+    if len(brightness) < _FEWEST_PATCHES or contrast < np.log(_LEAST_CONTRAST) + 3 * local_noise:
         return None
     points = []
     for members in np.array_split(np.argsort(brightness), min(len(brightness) // 10, _BINS)):
@@ -116,6 +125,7 @@ def nearest_in_skewness(
     if misfits[best] < _SKEWNESS_TOLERANCE + 3 * stderr:
         return model, []
     return model, [
-        f"The noise has a skewness of {measured:.1f}, where {type(model).__name__} noise has "
-        f"{model.additive_skewness:.1f}; that model is used all the same."
+        f"The noise does not look like {type(model).__name__} noise (its skewness is {measured:.1f}"
+        f", not {model.additive_skewness:.1f}), so the estimated gain is unreliable. Check the "
+        "result by eye."
     ]

@@ -6,10 +6,10 @@ from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-from scipy import ndimage
 
-from lure_toolkit.arrays import Array, Layout, as_image, as_images
-from lure_toolkit.files import stand_in
+from lure_toolkit.images import Image, Scale, open_images
+from lure_toolkit.images.regions import crop_to_region
+from lure_toolkit.images.scales import Quantity, common_scale, quantity_of
 from lure_toolkit.noise.correlation import lag_one
 from lure_toolkit.noise.diagnosis import (
     LONG_CORRELATION,
@@ -26,22 +26,33 @@ from lure_toolkit.noise.lognormal import Lognormal
 from lure_toolkit.noise.median import median_sigma
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.noise.patches import Patches, patch_sampler
-from lure_toolkit.noise.scale import Scale, shared_scale, to_linear
-from lure_toolkit.noise.spectrum import CAUTIOUS, CORRELATED, WHITE, Freedom
+from lure_toolkit.noise.spectrum import CAUTIOUS, CORRELATED, WHITE, FitOptions
+from lure_toolkit.runtime.backends import Array
 
-_DROPOUT = 1e-4
-_MOST_NEGATIVE = 0.2
-_FAMILIES: dict[Scale | None, tuple[type[NoiseModel], ...]] = {
+_DROPOUT = 1e-4  # a value below this share of its patch's mean has no usable logarithm
+_MOST_DROPOUTS = 0.3  # of a patch that is used
+_MOST_NEGATIVE = 0.2  # of the values, if the noise is to be multiplicative
+
+# When a correlation is the noise's and not the texture's. ``benchmarks/noise.py`` checks these.
+_MOST_WHITE_TEXTURE = 0.6  # beyond this share of the spectrum, no white noise lies under it
+_MOSTLY_FLAT = 0.65  # of the patches
+_TEXTURE_CORRELATION = {True: 0.02, False: 0.06}  # what texture adds, by whether it is mostly flat
+_WEAK_CORRELATION = 0.1
+_MUCH_EXPLAINED = 0.4  # of the patches
+_FAMILIES: dict[Quantity | None, tuple[type[NoiseModel], ...]] = {
     None: (Lognormal, Gamma, Nakagami),
     "intensity": (Lognormal, Gamma),
-    "db": (Lognormal, Gamma),
     "amplitude": (Lognormal, Nakagami),
     "display": (Gaussian,),
 }
 
 
 def estimate_sigma(
-    noisy: Any, *, method: Literal["patches", "median"] = "patches", channel_axis: int | None = None
+    noisy: Any,
+    *,
+    method: Literal["patches", "median"] = "patches",
+    channel_axis: int | str | None = None,
+    nodata: float | None = None,
 ) -> float:
     """Estimate σ, the standard deviation of the logarithm of multiplicative noise.
 
@@ -52,8 +63,10 @@ def estimate_sigma(
     method : {"patches", "median"}
         "patches" reads the spectra of flat patches, as `estimate_noise` does. "median" is the
         paper's equation 3.10, corrected; it takes texture for noise, and needs independent pixels.
-    channel_axis : int, optional
-        The axis of colours or bands.
+    channel_axis : int or str, optional
+        The number or the name of the axis of colours or bands.
+    nodata : float, optional
+        A value that marks missing pixels.
 
     Examples
     --------
@@ -61,11 +74,12 @@ def estimate_sigma(
     >>> round(estimate_sigma(noisy), 2)
     0.3
     """
-    if method == "median":
-        return median_sigma(_linear_planes(noisy, None, channel_axis, None)[0])
-    if method != "patches":
+    if method not in ("patches", "median"):
         raise ValueError(f"method must be patches or median, not {method!r}.")
-    return estimate_noise(noisy, family="lognormal", channel_axis=channel_axis).sigma
+    opened = open_images(noisy, channel_axis=channel_axis, nodata=nodata)
+    if method == "median":
+        return median_sigma([image.sample for image in opened.images])
+    return fit_noise(opened.images, family="lognormal").sigma
 
 
 def estimate_noise(
@@ -75,7 +89,8 @@ def estimate_noise(
     family: str | None = None,
     region: Any = None,
     stack: bool = False,
-    channel_axis: int | None = None,
+    channel_axis: int | str | None = None,
+    nodata: float | None = None,
 ) -> NoiseModel:
     """Find the noise model of an image: additive or not, its family, level and correlation.
 
@@ -94,8 +109,10 @@ def estimate_noise(
     stack : bool
         The images of the list, or the slices of the array, show one scene with fresh noise. The
         noise is then read from their differences, which no texture can mislead.
-    channel_axis : int, optional
-        The axis of colours or bands.
+    channel_axis : int or str, optional
+        The number or the name of the axis of colours or bands.
+    nodata : float, optional
+        A value that marks missing pixels.
 
     Returns
     -------
@@ -103,14 +120,22 @@ def estimate_noise(
         With mean 1, and the standard error of its level. Its ``doubts`` say where the data do not
         follow it.
     """
-    if region is None and not stack:
-        noisy = [stand_in(image, channel_axis) for image in as_images(noisy)]
-    images, scale = _linear_planes(noisy, scale, channel_axis, region)
-    if stack:
-        images = _as_layers(images)
+    opened = open_images(noisy, scale=scale, channel_axis=channel_axis, nodata=nodata)
+    return fit_noise(opened.images, family=family, region=region, stack=stack)
+
+
+def fit_noise(
+    images: list[Image], *, family: str | None = None, region: Any = None, stack: bool = False
+) -> NoiseModel:
+    """Do the work of `estimate_noise`, whose options these are."""
+    if region is not None:
+        images = [crop_to_region(image, region) for image in images]
+    elif not stack:  # the layers of a stack must show the same pixels, which mosaics need not
+        images = [image.sample for image in images]
     sample = patch_sampler(images, stack=stack)
-    families = _FAMILIES[scale] if family is None else (find_family(family),)
-    undecided = family is None and scale is None
+    quantity = quantity_of(common_scale(image.scale for image in images))
+    families = _FAMILIES[quantity] if family is None else (find_family(family),)
+    undecided = family is None and quantity is None
     if undecided and np.mean(sample(8).values < 0) > _MOST_NEGATIVE:
         families = (Gaussian,)
     doubts: list[str] = []
@@ -123,48 +148,20 @@ def estimate_noise(
         found, patches = as_additive()
     sigma, stderr = typical_level(sample(8).values, found, doubts)
     models = [kind.from_additive_noise(sigma, stderr, found.lags) for kind in families]
-    model, misfits = nearest_in_skewness(models, *skewness(patches.values, patches, found))
-    return dataclasses.replace(model, doubts=(*doubts, *misfits))
-
-
-def _linear_planes(
-    noisy: Any, scale: Scale | None, channel_axis: int | None, region: Any
-) -> tuple[list[Array], Scale | None]:
-    images = as_images(noisy)
-    scale = shared_scale(images, scale)
-    stacks = [Layout.of(i, channel_axis).split(to_linear(as_image(i), scale)) for i in images]
-    return [planes if region is None else _within(planes, region) for planes in stacks], scale
-
-
-def _within(planes: Array, region: Any) -> Array:
-    inside = np.zeros(planes.shape[1:], bool)
-    try:
-        inside[region] = True
-        box = ndimage.find_objects(inside.astype(int))[0]
-    except IndexError:
-        raise ValueError(
-            f"region must be two slices, or a boolean mask, that lie within {inside.shape}."
-        ) from None
-    return np.where(inside, planes, np.nan)[:, *box]
-
-
-def _as_layers(images: list[Array]) -> list[Array]:
-    layers = images if len(images) > 1 else list(images[0][:, None])
-    if len(layers) < 2 or len({layer.shape for layer in layers}) > 1:
-        raise ValueError("A stack needs at least two images, all of one shape.")
-    return layers
+    model, notes = nearest_in_skewness(models, *skewness(patches.values, patches, found))
+    return dataclasses.replace(model, doubts=(*doubts, *notes))
 
 
 def _logs(patches: Patches) -> Patches:
     values = patches.values
     level = np.nanmean(np.clip(values, 0, None), axis=(2, 3), keepdims=True)
     logs = np.log(np.where(values > _DROPOUT * level, values, np.nan))
-    kept = np.isnan(logs).any(axis=1).mean(axis=(1, 2)) <= 0.3
+    kept = np.isnan(logs).any(axis=1).mean(axis=(1, 2)) <= _MOST_DROPOUTS
     kept &= np.fmin.reduce(logs, axis=(1, 2, 3)) < np.fmax.reduce(logs, axis=(1, 2, 3))
     if not kept.any():
         raise ValueError(
-            "Too many values are zero or negative for multiplicative noise. Declare the scale as "
-            "db or display, or mark the nodata value as missing."
+            "Too many values are zero or negative for multiplicative noise. Declare the scale, or "
+            "state the value that marks missing pixels as nodata."
         )
     return Patches(logs[kept], patches.pixels * kept.mean())
 
@@ -183,10 +180,10 @@ def _measure(sample: Callable[[int], Patches], all_flat: bool) -> tuple[Measurem
             values = (values - values.mean(axis=1, keepdims=True)) * np.sqrt(layers / (layers - 1))
         return patch_energies(values).mean(axis=1)
 
-    def measure(side: int, freedom: Freedom) -> tuple[Measurement, Patches]:
+    def measure(side: int, options: FitOptions) -> tuple[Measurement, Patches]:
         patches = sample(side)
         pixels = patches.pixels * max(patches.values.shape[1] - 1, 1)
-        return measure_noise(energies(side), pixels, freedom, all_flat=all_flat), patches
+        return measure_noise(energies(side), pixels, options, all_flat=all_flat), patches
 
     trial, patches = measure(8, CAUTIOUS)
     chance = 3 / np.sqrt(patches.pixels * trial.flat.mean())
@@ -194,14 +191,14 @@ def _measure(sample: Callable[[int], Patches], all_flat: bool) -> tuple[Measurem
     if correlation > LONG_CORRELATION:
         return measure(32, CORRELATED)
     white = measure(8, WHITE)
-    has_white_floor = white[0].texture < 0.6
-    is_mostly_flat = trial.flat.mean() > 0.65
-    from_texture = (trial.texture + (0.02 if is_mostly_flat else 0.06)) * has_white_floor
+    has_white_floor = white[0].texture < _MOST_WHITE_TEXTURE
+    is_mostly_flat = bool(trial.flat.mean() > _MOSTLY_FLAT)
+    from_texture = (trial.texture + _TEXTURE_CORRELATION[is_mostly_flat]) * has_white_floor
     if correlation > max(chance, from_texture):
         return measure(16, CORRELATED)
-    if correlation > max(chance, 0.1):
+    if correlation > max(chance, _WEAK_CORRELATION):
         # Texture is uneven, so a correlation that explains much of the image is the noise's.
         correlated = measure(16, CORRELATED)
-        if correlated[0].flat.mean() > 0.4:
+        if correlated[0].flat.mean() > _MUCH_EXPLAINED:
             return correlated
     return measure(16, WHITE) if is_mostly_flat else white

@@ -30,3 +30,8 @@ def check_noise(noise: Any) -> NoiseModel:
     if not isinstance(noise, NoiseModel):
         raise TypeError(f"noise must be a model such as Lognormal(0.3), not {noise!r}.")
     return noise
+
+
+def is_multiplicative(noise: NoiseModel | None) -> bool | None:
+    """Whether a stated model is multiplicative, or None if no model was stated."""
+    return None if noise is None else check_noise(noise).multiplicative

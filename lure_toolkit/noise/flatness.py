@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.noise.spectrum import FLOOR, Freedom, dct_variances, fit_spectrum, frequencies
+from lure_toolkit.noise.spectrum import FLOOR, FitOptions, dct_variances, fit_spectrum, frequencies
+from lure_toolkit.runtime.backends import Array
 
 _FEWEST_FLAT = 0.04
 _BUSIER = 0.3
@@ -37,7 +37,7 @@ def patch_energies(patches: Array) -> Array:
 
 
 def measure_noise(
-    energies: Array, pixels: float, freedom: Freedom, *, all_flat: bool = False
+    energies: Array, pixels: float, options: FitOptions, *, all_flat: bool = False
 ) -> Measurement:
     """Choose flat patches and fit their spectrum, in turns.
 
@@ -47,22 +47,22 @@ def measure_noise(
         From `patch_energies`.
     pixels : float
         How many distinct pixels the patches cover.
-    freedom : Freedom
+    options : FitOptions
     all_flat : bool
         The patches are known to be flat.
     """
     shape = energies.shape[1:]
-    expected = np.median(energies, axis=0) if freedom.falloff else np.ones(shape)
-    floor = FLOOR * max(expected.mean(), 1e-6 * energies.mean()) if freedom.falloff else 0
+    expected = np.median(energies, axis=0) if options.falloff else np.ones(shape)
+    floor = FLOOR * max(expected.mean(), 1e-6 * energies.mean()) if options.falloff else 0
     for deviations in [np.inf] if all_flat else [-np.inf, 1.2, 1.2]:
         ratios = (energies + floor) / (np.maximum(expected, 0) + floor)
         spectrum, busier, flat = _flat_spectra(energies, ratios, deviations)
-        fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, freedom)
+        fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, options)
         expected, floor = fit.variance * dct_variances(fit.lags, shape), FLOOR * fit.variance
     levels, busyness = _levels(energies, np.maximum(expected, 0), floor)
     chance = np.sqrt(np.sum(fit.lags**2) / (2 * pixels * flat.mean()))
     sigma = np.sqrt(fit.variance)
-    from_texture = fit.texture * _TEXTURE_ERRORS["correlated" if freedom.falloff else "white"]
+    from_texture = fit.texture * _TEXTURE_ERRORS["correlated" if options.falloff else "white"]
     stderr = sigma * np.hypot(1.3 * chance, from_texture)
     return Measurement(sigma, stderr, fit.lags, flat, fit.texture, levels, busyness)
 

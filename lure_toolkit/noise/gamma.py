@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.noise.correlation import gaussian_field, root_lags
 from lure_toolkit.noise.speckle import Speckle
+from lure_toolkit.runtime.backends import Array
 
 _QUADRATURE_NODES = 5
 _MOST_FIELDS = 32
@@ -81,6 +81,11 @@ class _MultiLook(Speckle):
         return np.interp(self.lags, covariance / covariance[-1], grid)
 
     @cached_property
+    def _field_lags(self) -> Array:
+        """The correlation of the Gaussian fields whose squares make up G."""
+        return root_lags(self._intensity_lags)
+
+    @cached_property
     def additive_covariance(self) -> Array:
         """The covariance of ln N: Σₖ ρᵏ·B(k, L)/k for an intensity correlation ρ."""
         k = _SERIES
@@ -108,10 +113,9 @@ class _MultiLook(Speckle):
             return self._to_relative(rng.standard_gamma(self.looks, shape))
         # Each look is two squared Gaussian fields. Other L are reached by matching quantiles.
         fields = min(math.ceil(2 * self.looks), _MOST_FIELDS)
-        lags = root_lags(self._intensity_lags)
         gamma = np.zeros(shape)
         for _ in range(fields):
-            gamma += gaussian_field(shape, lags, rng) ** 2 / 2
+            gamma += gaussian_field(shape, self._field_lags, rng) ** 2 / 2
         if fields != 2 * self.looks:
             gamma = special.gammaincinv(self.looks, special.gammainc(fields / 2, gamma))
         return self._to_relative(gamma)

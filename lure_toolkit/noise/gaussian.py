@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import namespace
 from lure_toolkit.noise.correlation import gaussian_field, spread_over
 from lure_toolkit.noise.model import ExactShift, NoiseModel
+from lure_toolkit.runtime.backends import Array, namespace
 
 # Central differences, in σ. A finite step also sees jumps, such as those of a hard threshold.
 _SHIFT_STEP = 0.25
@@ -35,7 +34,8 @@ class Gaussian(NoiseModel):
     mean = 1.0
     relative_variance = 0.0
 
-    def _corrupt(self, planes: Array, rng: np.random.Generator) -> Array:
+    def corrupt_planes(self, planes: Array, rng: np.random.Generator) -> Array:
+        """Return X + N."""
         return planes + self.sigma * gaussian_field(planes.shape, self.lags, rng)
 
     def clean_square(self, noisy: Array) -> Array:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.noise.correlation import gaussian_field
 from lure_toolkit.noise.speckle import Speckle
+from lure_toolkit.runtime.backends import Array
 
 _LARGEST_SIGMA = 5.0
 

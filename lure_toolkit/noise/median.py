@@ -3,19 +3,16 @@
 import numpy as np
 from scipy import special
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.missing import find_blank
+from lure_toolkit.images import Image
 
 
-def median_sigma(images: list[Array]) -> float:
-    """Return equation 3.10, corrected, for images of shape (planes, rows, columns).
+def median_sigma(images: list[Image]) -> float:
+    """Return equation 3.10, corrected.
 
     The paper divides all three medians by √2, but the mixed difference has a deviation of 2σ. As
     printed, the estimate is 13.8% too high.
     """
-    logs = [
-        np.log(np.where((planes > 0) & ~find_blank(planes), planes, np.nan)) for planes in images
-    ]
+    logs = [np.log(np.where(i.noisy & (i.planes > 0), i.planes, np.nan)) for i in images]
     estimates = []
     for axes in ((1,), (2,), (1, 2)):
         differences = logs

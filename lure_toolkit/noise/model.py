@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, Layout, as_image, like
-from lure_toolkit.backends import AnyArray
+from lure_toolkit.images import Image, Scale, open_images
 from lure_toolkit.noise.correlation import INDEPENDENT, as_lags, lag_one
-from lure_toolkit.seeds import Seed
+from lure_toolkit.runtime.backends import AnyArray, Array
+from lure_toolkit.runtime.seeds import Seed
 
 
 class ExactShift(NamedTuple):
@@ -25,6 +25,14 @@ class ExactShift(NamedTuple):
 
     move: Callable[[Array], Array]
     weight: Array | float
+
+
+class LossDesign(NamedTuple):
+    """How many groups of pixels a training loss takes, and whether a pass also shifts one up."""
+
+    fewest_groups: int
+    usual_groups: int
+    shifts_up: bool
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,14 +104,36 @@ class NoiseModel(ABC):
         """The correlation with the next pixel down, and with the next pixel across."""
         return lag_one(self.lags)
 
-    def corrupt(self, clean: Any, rng: Seed = None, *, channel_axis: int | None = None) -> Array:
-        """Return `clean` under a fresh draw of this noise. Nothing is clipped or rounded."""
-        layout, image = Layout.of(clean, channel_axis), as_image(clean)
-        noisy = self._corrupt(layout.split(image), np.random.default_rng(rng))
-        return like(clean, layout.join(noisy.astype(image.dtype, copy=False)))
+    def corrupt(
+        self,
+        clean: Any,
+        rng: Seed = None,
+        *,
+        channel_axis: int | str | None = None,
+        nodata: float | None = None,
+    ) -> Any:
+        """Return `clean` under a fresh draw of this noise. Nothing is clipped or rounded.
+
+        The noise falls on the values as they stand, whatever their scale.
+        """
+        clean = np.asarray(clean) if isinstance(clean, list | tuple) else clean
+        opened = open_images(
+            clean, scale="display", channel_axis=channel_axis, nodata=nodata, is_clean=True
+        )
+        generator = np.random.default_rng(rng)
+        return opened.pack(self.corrupt_image(image, generator) for image in opened.images)
+
+    def corrupt_image(self, image: Image, rng: np.random.Generator) -> Array:
+        """Put the noise on an image's linear values, and return it in the caller's units."""
+        return image.restore(self.corrupt_planes(image.planes, rng))
+
+    def for_scale(self, scale: Scale | None) -> Self:
+        """Return the model with the mean under which a result keeps the intensity on this scale."""
+        return self
 
     @abstractmethod
-    def _corrupt(self, planes: Array, rng: np.random.Generator) -> Array: ...
+    def corrupt_planes(self, planes: Array, rng: np.random.Generator) -> Array:
+        """Put the noise on linear values whose last two axes are rows and columns."""
 
     # For risk estimators and losses, on NumPy arrays and on tensors.
 
@@ -139,6 +169,22 @@ class NoiseModel(ABC):
     @abstractmethod
     def first_order_shift(self, noisy: Array) -> tuple[Array | float, Array]:
         """Return a and lags ρ with X·f ≈ (Y·f − Σⱼ aᵢ ρᵢⱼ aⱼ ∂fᵢ/∂Yⱼ) / mean."""
+
+    @property
+    def has_exact_shift(self) -> bool:
+        """Whether the risk identity holds exactly when pixels are correlated."""
+        return True
+
+    @property
+    def loss_design(self) -> LossDesign:
+        """How a training loss is to shift pixels."""
+        return LossDesign(fewest_groups=3, usual_groups=4, shifts_up=True)
+
+    def shift_for_loss(
+        self, noisy: Array, down: Array, up: Array, share: float, rng: np.random.Generator
+    ) -> Array:
+        """Shift as `loss_design` says. `down` is this share of the pixels."""
+        return self.shift(noisy, down, up, rng)
 
     @property
     def variance_error(self) -> float:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.missing import find_blank, find_saturated
+from lure_toolkit.images import Image
+from lure_toolkit.runtime.backends import Array
 
 _FEWEST_PIXELS = 36
 _MOST_PIXELS = 2**20
@@ -25,7 +25,7 @@ class Patches(NamedTuple):
     pixels: float
 
 
-def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patches]:
+def patch_sampler(images: list[Image], *, stack: bool) -> Callable[[int], Patches]:
     """Return a function from a side to patches, half overlapping or spread over a large image.
 
     Constant regions and saturated patches hide the noise, and are left out. Where too few patches
@@ -33,15 +33,16 @@ def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patche
 
     Parameters
     ----------
-    images : list of ndarray
-        Each as (planes, rows, columns).
+    images : list of Image
     stack : bool
-        The images are co-registered, and become the layers of each patch.
+        The images, or the frames of one image, show one scene, and become each patch's layers.
     """
-    images = [np.where(find_blank(planes), np.nan, planes) for planes in images]
-    saturated = [find_saturated(planes) for planes in images]
-    extent = np.min([planes.shape[1:] for planes in images], axis=0)
-    valid = sum(np.count_nonzero(~np.isnan(planes)) for planes in images)
+    layers = [image.noisy_planes for image in images]
+    saturated = [image.clipped("high") for image in images]
+    if stack:
+        layers, saturated = _as_layers(images, layers), _as_layers(images, saturated)
+    extent = np.min([planes.shape[1:] for planes in layers], axis=0)
+    valid = sum(np.count_nonzero(image.noisy) for image in images)
     axes = 2 if extent.min() > 1 else 1
     spacing = max(0.5, (valid / _MOST_PIXELS) ** (1 / axes))
 
@@ -54,7 +55,7 @@ def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patche
     @cache
     def patches_of(side: int) -> Patches:
         shape = np.minimum(side if axes == 2 else 4 * side, extent)
-        values = cut(images, shape)
+        values = cut(layers, shape)
         usable = np.isfinite(values).all(axis=1).mean(axis=(1, 2)) >= _LEAST_VALID
         least, most = (f.reduce(values, axis=(1, 2, 3)) for f in (np.fmin, np.fmax))
         usable &= least < most
@@ -76,3 +77,14 @@ def patch_sampler(images: list[Array], *, stack: bool) -> Callable[[int], Patche
         return patches_of(side)
 
     return sample
+
+
+def _as_layers(images: list[Image], arrays: list[Array]) -> list[Array]:
+    """Return one array for each view of the scene: each image, or else each frame or band."""
+    if len(images) == 1:
+        has_noise = [band.has_noise for band in images[0].bands]
+        frames = arrays[0].reshape(-1, *images[0].shape[2:])[:, has_noise]
+        arrays = list(frames if len(frames) > 1 else frames[0][:, None])
+    if len(arrays) < 2 or len({layer.shape for layer in arrays}) > 1:
+        raise ValueError("A stack needs at least two images, all of one shape.")
+    return arrays

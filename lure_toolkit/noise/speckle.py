@@ -4,17 +4,22 @@ With Y = X·N, the cross term is E[X·f(Y)] = E[Y·f(S·Y)] / E[N], where the fa
 size-biased noise back into the noise (Theorem 2.2 of the LURE paper, for lognormal N).
 """
 
+import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import beside, namespace
+from lure_toolkit.images import Scale
+from lure_toolkit.images.scales import kept_power
 from lure_toolkit.noise.correlation import spread_over
-from lure_toolkit.noise.model import ExactShift, NoiseModel
+from lure_toolkit.noise.model import ExactShift, LossDesign, NoiseModel
+from lure_toolkit.runtime.backends import Array, namespace, to_device_of
+
+# A training loss takes this many groups for each unit of `shift_power`, by the kind of S.
+_CONSTANT_GROUPS, _RANDOM_GROUPS = 8, 13
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -83,7 +88,15 @@ class Speckle(NoiseModel):
         """E[N²]."""
         return self.mean**2 * (1 + self.relative_variance)
 
-    def _corrupt(self, planes: Array, rng: np.random.Generator) -> Array:
+    def for_scale(self, scale: Scale | None) -> Self:
+        """Return the model in which the power of N that is an intensity has the mean 1."""
+        if (power := kept_power(scale)) is None:
+            return self
+        mean = 1.0 if power == 1 else (1 + self.relative_variance) ** -0.5
+        return self if mean == self.mean else replace(self, mean=mean)
+
+    def corrupt_planes(self, planes: Array, rng: np.random.Generator) -> Array:
+        """Return X·N."""
         return planes * (self.mean * self._draw_relative(planes.shape, rng))
 
     def clean_square(self, noisy: Array) -> Array:
@@ -100,7 +113,7 @@ class Speckle(NoiseModel):
         return 1 / (1 + self.relative_covariance)
 
     def _own_factors(self, noisy: Array, down: Array, rng: np.random.Generator) -> Array | float:
-        return beside(self._draw_factors(down, rng), noisy) if self.has_random_shift else 1.0
+        return to_device_of(self._draw_factors(down, rng), noisy) if self.has_random_shift else 1.0
 
     def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
         lowered = _scaled(noisy, down, self._mean_factors)
@@ -113,10 +126,21 @@ class Speckle(NoiseModel):
         raised = _scaled(noisy, up, 2 - self._mean_factors)
         return self._lower(raised, self._own_factors(noisy, down, rng), down)
 
-    def shift_down(
-        self, noisy: Array, down: Array, share: float, rng: np.random.Generator
+    @property
+    def has_exact_shift(self) -> bool:
+        """Whether S is a constant."""
+        return not self.has_random_shift
+
+    @property
+    def loss_design(self) -> LossDesign:
+        """No group is shifted up, which makes the gradient far less noisy."""
+        per_power = _RANDOM_GROUPS if self.has_random_shift else _CONSTANT_GROUPS
+        return LossDesign(2, max(2, math.ceil(per_power * self.shift_power)), shifts_up=False)
+
+    def shift_for_loss(
+        self, noisy: Array, down: Array, up: Array, share: float, rng: np.random.Generator
     ) -> Array:
-        """Multiply `down`, which is this share of the pixels, by S, and raise all to make up."""
+        """Multiply `down` by S, and raise all pixels so that the mean stays."""
         everywhere = namespace(noisy).ones_like(down)
         raised = _scaled(noisy, everywhere, 1 / (1 - share * (1 - self._mean_factors)))
         return self._lower(raised, self._own_factors(noisy, down, rng), down)

@@ -3,25 +3,27 @@
 The spectrum of noise levels off at low frequencies, and that of texture keeps rising.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage, optimize
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.noise.correlation import INDEPENDENT
+from lure_toolkit.runtime.backends import Array
 
 FLOOR = 0.1
 """Energy below this share of the variance is not fitted: rounding and aliasing rule there."""
 
-_TEXTURE_EXPONENT = 2.8
+# ``benchmarks/noise.py`` checks these constants, and those of the `FitOptions` below.
+_TEXTURE_EXPONENT = 2.8  # the power of the frequency with which texture's energy falls
 _NEGLIGIBLE_LAG = 0.01
-_FREE_LAGS = 3
-_USUALLY_SEEN = 0.4
+_FREE_LAGS = 3  # so many of the nearest lags may leave the formula
+_USUALLY_SEEN = 0.4  # the share of the busier patches' texture that the flattest ones also have
+_STEP = 1e-6  # of a finite difference
 
 
-class Freedom(NamedTuple):
+class FitOptions(NamedTuple):
     """What correlation a fit may find, and how much it distrusts frequencies that hold texture."""
 
     falloff: float | None  # the least p in exp(−distance ** p); None for independent pixels
@@ -30,11 +32,11 @@ class Freedom(NamedTuple):
     seen_penalty: float = 0.0  # on finding more of the busier patches' texture than is usual
 
 
-WHITE = Freedom(None, False, 2.0)
+WHITE = FitOptions(None, False, 2.0)
 # A correlation that falls off slowly would pass for fine texture, so a test may not find one.
-CAUTIOUS = Freedom(1.8, False, 2.0)
+CAUTIOUS = FitOptions(1.8, False, 2.0)
 # Edges can have the spectrum of correlated noise, and would take a part of it without a penalty.
-CORRELATED = Freedom(1.3, True, 0.3, 6.0)
+CORRELATED = FitOptions(1.3, True, 0.3, 6.0)
 
 
 class SpectrumFit(NamedTuple):
@@ -56,7 +58,7 @@ def dct_variances(lags: Array, shape: tuple[int, ...]) -> Array:
     return down @ lags @ across.T
 
 
-def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -> SpectrumFit:
+def fit_spectrum(flat: Array, busier: Array, samples: float, options: FitOptions) -> SpectrumFit:
     """Split a spectrum into noise and texture.
 
     Parameters
@@ -66,13 +68,13 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -
         this scene's texture looks like; a power law stands for the rest.
     samples : float
         How many independent patches `flat` is the mean of.
-    freedom : Freedom
+    options : FitOptions
     """
     shape = flat.shape
     used = frequencies(shape) > 0
     unit = (
         flat[used].mean()
-        if freedom.falloff
+        if options.falloff
         else max(np.median(flat[used]), 1e-3 * flat[used].mean())
     )
     measured, busier = (np.maximum(spectrum / unit, 0) + FLOOR for spectrum in (flat, busier))
@@ -83,31 +85,46 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, freedom: Freedom) -
     textures = np.stack([frequencies(shape)[used] ** -_TEXTURE_EXPONENT, seen[used]], axis=1)
     measured = measured[used]
 
+    @cache
+    def noise_shape(*correlation: float) -> tuple[Array, Array]:
+        lags = _correlation(shape, *correlation) if correlation else INDEPENDENT
+        return lags, np.maximum(dct_variances(lags, shape)[used], 0)
+
     def parts(values: Array) -> tuple[Array, Array, Array]:
-        lags = _correlation(shape, *values[3:]) if freedom.falloff else INDEPENDENT
-        noise = values[0] * np.maximum(dct_variances(lags, shape)[used], 0)
-        return lags, noise + FLOOR, textures @ values[1:3]
+        lags, spectrum = noise_shape(*values[3:])
+        return lags, values[0] * spectrum + FLOOR, textures @ values[1:3]
 
     def residuals(values: Array, errors: Array) -> Array:
         _, noise, texture = parts(values)
         misfits = _deviance(np.log(measured / (noise + texture)), samples) / errors
-        return np.append(misfits, freedom.seen_penalty * max(values[2] - _USUALLY_SEEN, 0))
+        return np.append(misfits, options.seen_penalty * max(values[2] - _USUALLY_SEEN, 0))
+
+    def jacobian(values: Array, errors: Array) -> Array:
+        # The model is linear in the first three unknowns, so only the others need differences.
+        model, spectrum = sum(parts(values)[1:]), noise_shape(*values[3:])[1]
+        moved = values[3:] + _STEP * np.eye(len(values) - 3)
+        changes = (values[0] * (noise_shape(*other)[1] - spectrum) / _STEP for other in moved)
+        logs = np.log(measured / model)
+        slopes = (_deviance(logs + _STEP, samples) - _deviance(logs, samples)) / _STEP
+        rows = np.column_stack([spectrum, textures, *changes]) * (-slopes / model / errors)[:, None]
+        penalty = options.seen_penalty * (values[2] > _USUALLY_SEEN) * np.eye(len(values))[2]
+        return np.vstack([rows, penalty])
 
     # Start, bounds and scale of: variance, power law, seen texture; lag 1 down and across, falloff.
     unknowns = [(1, 1e-3, 10, 1), (1e-3, 0, 10, 0.01), (0.1, 0, 1.5, 1)]
-    if freedom.falloff:
-        unknowns += [(0.3, 0, 0.98, 1), (0.3, 0, 0.98, 1), (2, freedom.falloff, 3, 3)]
+    if options.falloff:
+        unknowns += [(0.3, 0, 0.98, 1), (0.3, 0, 0.98, 1), (2, options.falloff, 3, 3)]
     values, low, high, scale = np.array(unknowns).T
     errors = np.ones(measured.size)
     for _ in range(2):
         values = optimize.least_squares(
-            residuals, values, bounds=(low, high), x_scale=scale, ftol=1e-5, args=(errors,)
+            residuals, values, jacobian, (low, high), x_scale=scale, ftol=1e-5, args=(errors,)
         ).x
         lags, noise, texture = parts(values)
         share = texture / (noise + texture)
-        errors = np.hypot(np.sqrt(2 / samples), freedom.texture_doubt * share)
+        errors = np.hypot(np.sqrt(2 / samples), options.texture_doubt * share)
     covariance = values[0] * lags
-    if freedom.free_near_lags and max(_trimmed(lags).shape) <= 4 * _FREE_LAGS + 1:
+    if options.free_near_lags and max(_trimmed(lags).shape) <= 4 * _FREE_LAGS + 1:
         weights = 1 / (errors * (noise + texture))
         covariance = _free_near_lags(covariance, measured - noise - texture, weights, shape)
     variance = covariance.max()

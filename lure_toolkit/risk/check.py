@@ -1,17 +1,16 @@
 """A check by simulation that the risk estimate is unbiased for a given denoiser."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, as_image
-from lure_toolkit.denoisers.function import as_denoiser
-from lure_toolkit.noise import NoiseModel, check_noise
-from lure_toolkit.risk.estimate import Method, make_estimators, prepare
+from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.images import ImageSet
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.risk.estimate import Method, bind, make_estimators
+from lure_toolkit.risk.observation import observe
 from lure_toolkit.risk.result import mean_error, summarise
-from lure_toolkit.seeds import Seed, stream
+from lure_toolkit.runtime.backends import Array
 
 
 @dataclass(frozen=True)
@@ -48,55 +47,29 @@ class BiasCheck:
         )
 
 
-def check_unbiased(
-    denoiser: Callable[..., Any],
-    clean: Any,
+def check_bias(
+    denoiser: Denoiser,
+    clean: ImageSet,
     noise: NoiseModel,
-    *,
-    method: Method = "shift",
-    draws: int = 20,
-    reach: int | None = None,
-    channel_axis: int | None = None,
-    rng: Seed = 0,
+    method: Method,
+    draws: int,
+    rng: np.random.Generator,
 ) -> BiasCheck:
-    """Speckle a clean image many times, and compare the estimated risk with the true error.
-
-    Parameters
-    ----------
-    denoiser : callable or Denoiser
-    clean : array_like
-        Any image like the user's scenes; a denoised one will do.
-    noise : NoiseModel
-        The noise to simulate, which the estimator is also told.
-    draws : int
-        At least 5. The standard error of the bias falls as 1/√draws.
-    method, reach, channel_axis, rng
-        As in `estimate_risk`.
-
-    Examples
-    --------
-    >>> from lure_toolkit import Lee, Lognormal
-    >>> clean = np.outer(np.linspace(50, 200, 64), np.ones(64))
-    >>> check_unbiased(Lee(), clean, Lognormal(0.3)).is_unbiased()
-    True
-    """
-    if draws < 5:
-        raise ValueError(f"draws must be at least 5, not {draws}.")
-    generator, rows = stream(rng, "check"), []
+    """Do the work of `check_unbiased`, whose options these are."""
+    rows, truths = [], [image.planes for image in clean.images]
     for _ in range(draws):
-        noisy = check_noise(noise).corrupt(clean, generator, channel_axis=channel_axis)
-        bound, observations, weights = prepare(
-            as_denoiser(denoiser, reach=reach), noisy, noise, None, None, channel_axis
-        )
-        score = make_estimators(observations, noise, method, generator)[0].score(bound)
-        risk = summarise(observations, [score], noise, method, weights)
-        planes, truth = observations[0].planes, observations[0].layout.split(as_image(clean))
-        ideal = noise.clean_square(planes) + truth**2 - 2 * truth * planes / noise.mean
-        true, chance = (
-            mean_error(observations, [score._replace(errors=np.nan_to_num(errors))])
-            for errors in ((score.output - truth) ** 2, ideal)
-        )
-        rows.append((risk.mse, risk.stderr, true, chance))
+        noisy = clean.with_images(i.with_source(noise.corrupt_image(i, rng)) for i in clean.images)
+        observed = observe(noisy, noise, None, whole=True)
+        observations, bound = observed.observations, bind(denoiser, observed)
+        scores = [e.score(bound) for e in make_estimators(observations, noise, method, rng)]
+        risk = summarise(observations, scores, noise, method, observed.weighting)
+        true, ideal = [], []
+        for observation, score, truth in zip(observations, scores, truths, strict=True):
+            planes = observation.planes
+            errors = noise.squared_error(planes, truth**2, truth * planes / noise.mean)
+            ideal.append(score._replace(errors=np.nan_to_num(errors)))
+            true.append(score._replace(errors=np.nan_to_num((score.output - truth) ** 2)))
+        rows.append((risk.mse, risk.stderr, *(mean_error(observations, s) for s in (true, ideal))))
     estimates, stderrs, true_errors, chances = np.transpose(rows)
     # The estimate for f = X has a mean of zero and shares much of the spread, so regress it out.
     excess = (estimates - true_errors) / true_errors.mean()

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import AnyArray, to_host
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
+from lure_toolkit.denoisers.running import evaluate
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.observation import Observation
-from lure_toolkit.threads import map_in_threads
+from lure_toolkit.runtime.backends import AnyArray, Array, to_host
+from lure_toolkit.runtime.threads import map_in_threads
 
 
 class Score(NamedTuple):
@@ -49,9 +49,8 @@ class Estimator(ABC):
 
     def _evaluate_on_device(self, denoiser: Denoiser, planes: Array) -> AnyArray:
         observation = self.observation
-        return denoiser.apply_on_device(
-            np.where(observation.noisy, planes, observation.planes), observation.layout
-        )
+        shifted = np.where(observation.noisy, planes, observation.planes)
+        return evaluate(denoiser, shifted, observation.image)
 
     def score(self, denoiser: Denoiser) -> Score:
         """Estimate X² + f² − 2·X·f for every pixel."""

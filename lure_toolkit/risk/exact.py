@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, as_image
 from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.responses import reach_on, responses_of
+from lure_toolkit.images.image import as_floats
 from lure_toolkit.noise import NoiseModel, check_noise
 from lure_toolkit.noise.model import ExactShift
-from lure_toolkit.risk.compiled_loop import compiled_response, is_compiled
 from lure_toolkit.risk.estimator import Estimator
-from lure_toolkit.threads import map_in_threads
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.threads import map_in_threads
 
 MAX_SECONDS = 600.0
 
@@ -26,7 +27,7 @@ class TooSlowError(ValueError):
 class ExactEstimator(Estimator):
     """One evaluation for each pixel, less what a shortcut gives without loss.
 
-    The shortcuts are the denoiser's own `Denoiser.response`, and shifting a whole lattice of pixels
+    The shortcuts are the denoiser's own `filter_response`, and shifting a whole lattice of pixels
     that lie beyond each other's reach.
     """
 
@@ -41,13 +42,13 @@ class ExactEstimator(Estimator):
 
     def _responses(self, denoiser: Denoiser, shift: ExactShift, nodes: int) -> tuple[Array, int]:
         """Return each pixel's output when it alone is shifted, and the number of calls."""
-        planes, layout = self.observation.planes, self.observation.layout
+        planes, image = self.observation.planes, self.observation.image
         replacements, responses = None, np.full(planes.shape, np.nan)
         if self.noise.correlation is None:
             replacements = np.where(
                 self.observation.noisy, shift.move(self.observation.noisy), planes
             )
-            responses = denoiser.response(planes, layout, replacements)
+            responses = responses_of(denoiser, image, replacements)
         unknown = np.isnan(responses) & (self.observation.weights > 0)
         calls = int(not np.isnan(responses).all())
         if not unknown.any():
@@ -61,14 +62,15 @@ class ExactEstimator(Estimator):
             )
             responses.flat[pixels] = self.evaluate(denoiser, shifted).flat[pixels]
 
-        reach = denoiser.reach(planes)
+        reach = reach_on(denoiser, image)
         batches = self._batches(unknown, reach)
         start = time.perf_counter()
         respond(batches[0])
         self._refuse_if_slow(nodes * len(batches), (time.perf_counter() - start) / self.workers)
         is_plain_loop = reach is None and not np.isnan(planes).any()
-        if is_plain_loop and replacements is not None and is_compiled(denoiser):
-            return compiled_response(denoiser, planes, layout, replacements), planes.size + 1
+        is_plain_loop &= all(band.has_noise for band in image.bands)
+        if is_plain_loop and replacements is not None and (loop := denoiser.traits.pixel_loop):
+            return loop(planes, replacements, image), planes.size + 1
         for _ in map_in_threads(respond, batches[1:], self.workers):
             pass
         return responses, calls + len(batches)
@@ -122,7 +124,7 @@ def scalar_lure(function: Callable[[Array], Any], noisy: Any, noise: NoiseModel)
     >>> round(float(scalar_lure(lambda y: 0.9 * y, noisy, Lognormal(0.3)).mean()))
     9
     """
-    values = as_image(noisy).astype(float)
+    values = as_floats(noisy).astype(float)
     row = values.reshape(1, 1, -1)
     independent = replace(check_noise(noise), correlation=None)
 

@@ -1,83 +1,79 @@
 """A noisy image made ready for scoring: its planes, and the weight of each pixel."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from lure_toolkit.arrays import Array, Layout, as_image
-from lure_toolkit.local_means import box_mean
-from lure_toolkit.missing import find_blank, find_saturated
+from lure_toolkit.images import Image, ImageSet
+from lure_toolkit.images.axes import Window
+from lure_toolkit.images.local_means import box_mean
+from lure_toolkit.images.sampling import spread_windows
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.noise.scale import Scale, to_linear
+from lure_toolkit.noise.estimate import fit_noise
+from lure_toolkit.noise.targets import TargetDetector, surroundings
+from lure_toolkit.runtime.backends import Array
 
 Weights = Literal["plain", "relative", "auto"] | Array | None
 
 _WIDE_WINDOW = 31
-_TARGET_CONTRAST = 10
+_TARGET_ODDS, _TARGET_CONTRAST = 1e-7, 10
 _SURROUNDINGS = 7
 _SATURATED_SURROUNDINGS = 11
 # The plain error belongs to a few pixels if it rests, in effect, on less than this share of them.
 # Photographs lie above 0.2, and radar scenes with buildings below 0.1.
 _FEW = 0.15
 
+_RANKING_PIXELS = 2**17, 2**18  # the fewest and the most on which candidates are ranked
+_RANKING_SIDE = 128
+
 
 @dataclass(frozen=True)
 class Observation:
-    """One image on a linear scale, as float64 planes.
+    """An image, and how much each pixel of its planes counts; zero if it is not scored."""
 
-    Attributes
-    ----------
-    planes : ndarray
-        NaN where there is no data.
-    layout : Layout
-        How a user's function gets to see them.
-    noisy : ndarray of bool
-        The pixels that carry noise, and so are shifted.
-    weights : ndarray
-        Zero for the pixels that are not scored.
-    """
-
-    planes: Array
-    layout: Layout
-    noisy: Array
+    image: Image
     weights: Array
 
     @classmethod
-    def of(cls, image: Any, scale: Scale | None, channel_axis: int | None) -> "Observation":
-        """Score alike all pixels that are not missing, constant or near saturation."""
-        layout = Layout.of(image, channel_axis)
-        planes = layout.split(to_linear(as_image(image), scale)).astype(float)
-        valid = ~np.isnan(planes)
-        if not valid.any():
+    def of(cls, image: Image) -> Observation:
+        """Score alike all pixels that carry noise and are not near saturation."""
+        if not (noisy := _shifted_pixels(image)).any():
             raise ValueError("The image holds no data: every pixel is missing.")
-        noisy = valid & ~find_blank(planes)
-        noisy = noisy if noisy.any() else valid
         # Clipping breaks the risk identity wherever it is likely, not only where it happened.
-        saturated = find_saturated(np.where(noisy, planes, np.nan))
-        scored = _without(noisy, saturated, _SATURATED_SURROUNDINGS)
-        return cls(planes, layout, noisy, scored.astype(float))
+        scored = _without(noisy, image.clipped("high"), _SATURATED_SURROUNDINGS)
+        return cls(image, scored.astype(float))
 
-    def weighted(self, weights: Array) -> "Observation":
+    @property
+    def planes(self) -> Array:
+        """The image's planes."""
+        return self.image.planes
+
+    @cached_property
+    def noisy(self) -> Array:
+        """Marks the pixels that are shifted."""
+        return _shifted_pixels(self.image)
+
+    def weighted(self, weights: Array) -> Observation:
         """Return this with each pixel's weight multiplied by a user's."""
         try:
-            factors = self.layout.split(
-                np.broadcast_to(np.asarray(weights, float), self.layout.shape)
-            )
+            factors = self.image.to_planes(np.asarray(weights, float))
         except ValueError:
-            raise ValueError(f"weights must be numbers in the shape {self.layout.shape}.") from None
+            shape = self.image.source.shape
+            raise ValueError(f"weights must be numbers in the shape {shape}.") from None
         factors = np.where(self.weights > 0, factors, 0)
         if not (np.all(factors >= 0) and 0 < factors.sum() < np.inf):
             raise ValueError("weights must be finite, not negative, and not zero on all the data.")
         return replace(self, weights=self.weights * factors)
 
-    def relative(self, noise: NoiseModel) -> "Observation":
+    def relative(self, noise: NoiseModel) -> Observation:
         """Return this with errors relative to a wide local mean, and point targets left out."""
         positive = self.noisy & (self.planes > 0)
-        logs = noise.to_additive(np.where(positive, self.planes, 1))
-        background = noise.from_additive(_local_mean(logs, positive, _WIDE_WINDOW))
-        targets = self.planes > max(_TARGET_CONTRAST, noise.quantile(1 - 1e-7)) * background
+        background = surroundings(self.planes, noise, _WIDE_WINDOW, positive)
+        detector = TargetDetector(noise, _TARGET_ODDS, _TARGET_CONTRAST)
+        targets = positive & detector(self.planes, background)
         brightness = _local_mean(self.planes, positive & ~targets, _WIDE_WINDOW)
         scored = _without((self.weights > 0) & (brightness > 0), targets, _SURROUNDINGS)
         return replace(self, weights=scored / np.where(scored, brightness, 1) ** 2)
@@ -89,10 +85,64 @@ class Observation:
         speckle = (1 + noise.relative_variance * min(noise.lags.sum(), 4) / 9) ** 4
         return bool(speckle * energy.mean() ** 2 < _FEW * np.mean(energy**2))
 
-    def crop(self, window: tuple[slice, ...]) -> "Observation":
-        """Return a window of the planes, as a stack of slices."""
-        planes, noisy, weights = (a[window].copy() for a in (self.planes, self.noisy, self.weights))
-        return Observation(planes, Layout(planes.shape), noisy, weights)
+    def crop(self, window: Window) -> Observation:
+        """Return a window of the image, in which the same pixels carry noise and are scored."""
+        arrays = self.planes, self.noisy, self.weights
+        pixels, noisy, weights = (a.reshape(self.image.shape)[window].copy() for a in arrays)
+        return Observation(Image.from_pixels(pixels, noisy), weights.reshape(-1, *pixels.shape[3:]))
+
+
+class Observed(NamedTuple):
+    """All that a risk is estimated from.
+
+    Attributes
+    ----------
+    opened : ImageSet
+    observations : list of Observation
+        One for each of its images, or for that image's mosaic.
+    noise : NoiseModel
+        As it was given or estimated, before its mean is adapted to the images' scale.
+    weighting : {"plain", "relative", "given"}
+    """
+
+    opened: ImageSet
+    observations: list[Observation]
+    noise: NoiseModel
+    weighting: str
+
+    @property
+    def notes(self) -> list[str]:
+        """What was made of the input, and where it does not follow the noise model."""
+        return [*self.opened.notes, *self.noise.doubts]
+
+
+def observe(
+    opened: ImageSet, noise: NoiseModel | None, weights: Weights, *, whole: bool = False
+) -> Observed:
+    """Choose the pixels to score and weigh them, and estimate the noise if it is not given.
+
+    A large image is scored on its mosaic, unless `whole` is asked for or the weights are a map.
+    """
+    is_whole = whole or not isinstance(weights, str | None)
+    observations = [Observation.of(image if is_whole else image.sample) for image in opened.images]
+    noise = noise or fit_noise(opened.images)
+    observations, weighting = apply_weights(observations, weights, noise.for_scale(opened.scale))
+    return Observed(opened, observations, noise, weighting)
+
+
+def ranking_windows(observations: list[Observation]) -> list[Observation]:
+    """Return few pixels as they are, and of many, enough windows to tell candidates apart."""
+    pixels = scored_pixels(observations)
+    wanted = np.clip(pixels / 2, *_RANKING_PIXELS)
+    if pixels <= 1.5 * wanted:
+        return observations
+    crops = []
+    for number, window in spread_windows([o.image for o in observations], _RANKING_SIDE, bands=1):
+        if count := scored_pixels([crop := observations[number].crop(window)]):
+            crops.append(crop)
+        if (wanted := wanted - count) <= 0:
+            break
+    return crops
 
 
 def scored_pixels(observations: list[Observation]) -> int:
@@ -115,6 +165,11 @@ def apply_weights(
     if weights == "relative" or (may_choose and any(o.has_few_bright(noise) for o in observations)):
         return [observation.relative(noise) for observation in observations], "relative"
     return observations, "plain"
+
+
+def _shifted_pixels(image: Image) -> Array:
+    """Return the pixels with noise or, since a tiny image can pass for constant, all with data."""
+    return image.noisy if image.noisy.any() else ~np.isnan(image.planes)
 
 
 def _local_mean(values: Array, valid: Array, window: int) -> Array:

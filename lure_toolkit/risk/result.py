@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.estimator import Score
 from lure_toolkit.risk.observation import Observation, scored_pixels
+from lure_toolkit.runtime.backends import Array
 
 _Z95 = 1.96
 _BLOCK = 4

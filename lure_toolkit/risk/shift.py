@@ -6,18 +6,20 @@ from dataclasses import InitVar, dataclass
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.backends import AnyArray, beside, to_host
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.estimator import Estimator
+from lure_toolkit.runtime.backends import AnyArray, Array, to_device_of, to_host
 
 # With K groups the shifts add 2·shift_power/K to the noise. These are values of K / shift_power.
 _UNBIASED = 180
 _RANKING = 45
 _LEAST = 30
 
+# ``benchmarks/risk.py`` measures the bias and the error bars that these limits give.
 _MOST_PASSES = 10
+_PASS_PIXELS = 3e6  # a large image takes only enough passes to cover this many pixels
+_FEWEST_SHIFTS = 6000  # more groups than would shift this many pixels down add too much spread
 _MOST_RANKING_PASSES = 16
 _RANKING_SHIFTS = 2**16  # so many pixels shifted down tell candidates apart
 _MOST_THOROUGH_PASSES = 60
@@ -38,8 +40,8 @@ def plan_passes(
         groups = max(4, math.ceil(_RANKING * power))
         passes = math.ceil(groups * _RANKING_SHIFTS / pixels)
         return groups, min(max(2, passes), groups, _MOST_RANKING_PASSES)
-    passes = min(math.ceil(3e6 / pixels), _MOST_PASSES)
-    affordable = pixels * passes / 6000
+    passes = min(math.ceil(_PASS_PIXELS / pixels), _MOST_PASSES)
+    affordable = pixels * passes / _FEWEST_SHIFTS
     wanted = max(min(_UNBIASED * power, affordable), _LEAST * power, _MOST_PASSES)
     groups = math.ceil(wanted)
     more = min(math.ceil(groups * _THOROUGH_SHIFTS / pixels), groups, _MOST_THOROUGH_PASSES)
@@ -75,10 +77,10 @@ class ShiftEstimator(Estimator):
 
 
 def group_masks(
-    labels: AnyArray, groups: int, index: int, raises: bool = True
+    labels: AnyArray, groups: int, index: int, shifts_up: bool = True
 ) -> tuple[AnyArray, AnyArray]:
-    """Mark the pixels that this pass shifts down, and those that it shifts up if it `raises`."""
-    return labels == index, labels == ((index + 1) % groups if raises else -1)
+    """Mark the pixels that this pass shifts down, and those that it shifts up if any are."""
+    return labels == index, labels == ((index + 1) % groups if shifts_up else -1)
 
 
 def sum_changes(
@@ -86,7 +88,7 @@ def sum_changes(
     outputs: Iterable[AnyArray],
     labels: AnyArray,
     groups: int,
-    raises: bool = True,
+    shifts_up: bool = True,
 ) -> list[AnyArray]:
     """Sum what the passes changed in `output`, on the device of their `outputs`.
 
@@ -95,9 +97,9 @@ def sum_changes(
     """
     neither = down = up = neither_square = 0
     for index, shifted_output in enumerate(outputs):
-        output, labels = beside(output, shifted_output), beside(labels, shifted_output)
+        output, labels = to_device_of(output, shifted_output), to_device_of(labels, shifted_output)
         change = shifted_output - output
-        is_down, is_up = group_masks(labels, groups, index, raises)
+        is_down, is_up = group_masks(labels, groups, index, shifts_up)
         down += change * is_down
         up += change * is_up
         change *= ~(is_down | is_up)
@@ -113,7 +115,7 @@ def shift_terms(
     sums: Iterable[AnyArray],
     passes: int,
     groups: int,
-    raises: bool = True,
+    shifts_up: bool = True,
 ) -> tuple[AnyArray, AnyArray]:
     """Return the estimates of f² and X·f.
 
@@ -121,7 +123,7 @@ def shift_terms(
     """
     neither, down, up, neither_square = sums
     share = passes / groups
-    rest = passes - (1 + raises) * share
+    rest = passes - (1 + shifts_up) * share
     square = output**2 + (2 * output * neither + neither_square) / rest
     outputs = output + neither / rest, output + down / share, output + up / share
     return square, noise.cross_term(noisy, *outputs)

@@ -1,26 +1,24 @@
 """MC-LURE as the paper has it: the shift is replaced by a derivative (section 3)."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import InitVar, dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from lure_toolkit.arrays import Array, Layout, as_image
-from lure_toolkit.backends import AnyArray, beside, to_host
 from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.function import as_denoiser
+from lure_toolkit.denoisers.running import evaluate
+from lure_toolkit.images import Image
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.correlation import INDEPENDENT, spread_over
 from lure_toolkit.risk.estimator import Estimator
-from lure_toolkit.seeds import Seed, stream
+from lure_toolkit.runtime.backends import AnyArray, Array, to_device_of, to_host
 
 PROBES = 1
 STEPS = 12
 
-# The paper gives no step sizes. These are in units of σ, or of 0.1 where there is no noise model.
+# The paper gives no step sizes. These are in units of σ, or of a plain unit without a noise model.
 _STEP_RANGE = (0.01, 0.3)
+_PLAIN_UNIT = 0.1
 
 
 @dataclass
@@ -43,45 +41,13 @@ class TaylorEstimator(Estimator):
         return *taylor_terms(self.noise, planes, output, trace), 2 * self.probes * self.steps
 
 
-def weighted_trace(
-    denoiser: Callable[..., Any], image: Any, *, n: int = PROBES, K: int = STEPS, rng: Seed = 0
-) -> float:
-    """Estimate Σᵢ Yᵢ²·∂fᵢ/∂Yᵢ from random probes (Theorem 3.1 and equation 3.7 of the paper).
-
-    Parameters
-    ----------
-    denoiser : callable
-        The function f, from image to image.
-    image : array_like
-        The point Y. Missing pixels are left out of the sum.
-    n : int
-        The number of Gaussian probes. The spread of the estimate falls as 1/√n.
-    K : int
-        The number of step sizes, spaced geometrically from 0.001 to 0.03.
-    rng : int or Generator, optional
-        The seed of the probes.
-
-    Examples
-    --------
-    >>> image = np.random.default_rng(0).uniform(1, 2, (200, 200))
-    >>> round(weighted_trace(lambda y: y / 2, image) / float(np.sum(image**2)), 1)
-    0.5
-    """
-    check_counts(n=n, K=K)
-    layout = Layout.of(image)
-    planes = layout.split(as_image(image)).astype(float)
-    probes = stream(rng, "probes").standard_normal((n, *planes.shape))
-    evaluate = partial(as_denoiser(denoiser).apply, layout=layout)
-    images = probed_images(planes, 0.1 * planes, INDEPENDENT, probes, step_sizes(K))
-    terms = trace_terms(map(evaluate, images), 0.1 * planes, probes, step_sizes(K))
-    return float(np.nansum(terms)) / 0.1**2
-
-
-def check_counts(**counts: Any) -> None:
-    """Raise a ValueError unless each is a positive integer."""
-    for name, count in counts.items():
-        if not (isinstance(count, int | np.integer) and count > 0):
-            raise ValueError(f"{name} must be a positive integer, not {count!r}.")
+def trace_of(denoiser: Denoiser, image: Image, n: int, K: int, rng: np.random.Generator) -> float:
+    """Do the work of `weighted_trace`, whose options these are."""
+    planes, steps = image.planes, step_sizes(K)
+    probes, amplitude = rng.standard_normal((n, *planes.shape)), _PLAIN_UNIT * planes
+    probed = probed_images(planes, amplitude, INDEPENDENT, probes, steps)
+    outputs = (to_host(evaluate(denoiser, shifted, image)) for shifted in probed)
+    return float(np.nansum(trace_terms(outputs, amplitude, probes, steps))) / _PLAIN_UNIT**2
 
 
 def step_sizes(count: int) -> list[float]:
@@ -109,7 +75,7 @@ def trace_terms(
         weight = amplitude * probe
         for step in steps:
             change = next(outputs) - next(outputs)
-            weight = beside(weight, change)
+            weight = to_device_of(weight, change)
             total = total + weight * change / (2 * step)
     return total / (len(probes) * len(steps))
 

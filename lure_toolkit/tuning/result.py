@@ -1,12 +1,15 @@
 """What a search found."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.noise import NoiseModel
+from lure_toolkit.denoisers.base import Denoiser, describe
+from lure_toolkit.denoisers.registry import builtin_name
+from lure_toolkit.images import ImageSet
+from lure_toolkit.noise import NoiseModel, noise_from_dict
 from lure_toolkit.risk import Risk
+from lure_toolkit.tuning import storage
 
 if TYPE_CHECKING:
     from lure_toolkit.plots import Figure
@@ -20,10 +23,12 @@ class Trainable(Protocol):
     def is_trainable(self) -> bool:
         """False if its weights are frozen."""
 
-    def fit(self, noisy: Any, *, method: str, budget: int | None, **options: Any) -> "TuningResult":
+    def fit(
+        self, opened: ImageSet, *, method: str | None, budget: int | None, **options: Any
+    ) -> TuningResult:
         """Train a copy under its noise model, with the options of `tune`; return no image."""
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot how the training went."""
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -38,8 +43,9 @@ class Trial:
     ----------
     params : dict
     mse : float or None
-        The quick estimate that ranked it, or None if it failed. All trials share one error, so
-        compare them with each other, and read the risk itself from `TuningResult.risk`.
+        The quick estimate that ranked it, or None if it failed. Every trial's estimate is off by
+        the same unknown amount, so compare them with each other, and read the risk itself from
+        `TuningResult.risk`.
     error : str or None
         Why it failed.
     """
@@ -91,14 +97,45 @@ class TuningResult:
 
         A network is written as a .safetensors model instead.
         """
-        from lure_toolkit.tuning.storage import save
-
         if isinstance(self.denoiser, Trainable):
             self.denoiser.save(path, overwrite=overwrite)
         else:
-            save(self, path, overwrite=overwrite)
+            storage.write(self.to_dict(), path, overwrite=overwrite)
 
-    def plot(self) -> "Figure":
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the image, as `save` stores it."""
+        denoiser, builtin = self.denoiser, builtin_name(self.denoiser)
+        others = {k: v for k, v in denoiser.params.items() if builtin and k not in denoiser.given}
+        return {
+            "denoiser": builtin,
+            "name": denoiser.name,
+            "params": self.params,
+            "defaults": others,  # so that a later change of a default does not change this denoiser
+            "noise": self.noise.to_dict(),
+            "scale": denoiser.scale,
+            "risk": asdict(self.risk),
+            "evaluations": self.evaluations,
+            "notes": self.notes,
+            "trials": [vars(trial) for trial in self.trials],
+        }
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any], denoiser: Denoiser) -> TuningResult:
+        """Undo `to_dict`, given the denoiser that the record names."""
+        current = denoiser.params
+        changed = {k: v for k, v in _tuples(record["defaults"]).items() if current.get(k) != v}
+        noise, params = noise_from_dict(record["noise"]), changed | _tuples(record["params"])
+        trials = (Trial(_tuples(t["params"]), t["mse"], t["error"]) for t in record["trials"])
+        return cls(
+            denoiser=denoiser.replace(params, noise=noise, scale=record["scale"]),
+            image=None,
+            risk=Risk(**record["risk"]),
+            trials=tuple(trials),
+            evaluations=record["evaluations"],
+            notes=tuple(record["notes"]),
+        )
+
+    def plot(self) -> Figure:
         """Plot each trial's risk against each parameter, or a network's loss curve."""
         from lure_toolkit import plots
 
@@ -108,4 +145,9 @@ class TuningResult:
         return plots.tuning_curves(scored, self.params)
 
     def __str__(self) -> str:
-        return "\n".join([f"{self.denoiser.settings} under {self.noise}: {self.risk}", *self.notes])
+        summary = f"{describe(self.denoiser)} under {self.noise}: {self.risk}"
+        return "\n".join([summary, *self.notes])
+
+
+def _tuples(params: dict[str, Any]) -> dict[str, Any]:
+    return {k: tuple(value) if isinstance(value, list) else value for k, value in params.items()}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.runtime.backends import Array
 from lure_toolkit.tuning.smoothing import smoothed_minimum
 from lure_toolkit.tuning.space import Space
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.runtime.backends import Array
 
 
 def smoothed_minimum(points: Array, values: Array) -> tuple[Array, float] | None:

@@ -1,38 +1,50 @@
 """A search space as a unit cube of ordered parameters, beside the choices."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.parameters import Range
+from lure_toolkit.runtime.backends import Array
 
 _NEAR_BOUND = 0.01
 
 
 class Space:
-    """Parameters by name: a tuple or a `Range` is a range, and a list is a choice."""
+    """Parameters by name: a tuple or a `Range` is a range, a list is a choice, and else a value.
 
-    def __init__(self, domains: Mapping[str, Any]) -> None:
+    Parameters
+    ----------
+    domains : dict
+    reals : collection of str
+        The parameters that take fractions, even between integer bounds.
+    """
+
+    def __init__(self, domains: Mapping[str, Any], reals: Container[str] = ()) -> None:
         self.ranges: dict[str, Range] = {}
         self.choices: dict[str, list[Any]] = {}
+        self.fixed: dict[str, Any] = {}
         for name, domain in domains.items():
-            if isinstance(domain, tuple) and len(domain) == 2:
-                domain = Range(*domain)
-            if isinstance(domain, Range):
-                self.ranges[name] = domain
-            elif isinstance(domain, list | range | np.ndarray) and len(domain):
-                self.choices[name] = (
-                    domain.tolist() if isinstance(domain, np.ndarray) else [*domain]
-                )
-            else:
-                raise ValueError(
-                    f"The space of {name} must be a (low, high) tuple, a Range or a list of "
-                    f"choices, not {domain!r}."
-                )
-        self.names = list(domains)
+            if isinstance(domain, np.ndarray) and domain.ndim == 1:
+                domain = domain.tolist()
+            match domain:
+                case Range():
+                    self.ranges[name] = domain
+                case tuple([low, high]):
+                    self.ranges[name] = Range(low, high, integer=False if name in reals else None)
+                case list([_, *_]) | range() if len(domain):
+                    self.choices[name] = [*domain]
+                case tuple() | list() | range() | set():
+                    raise ValueError(
+                        f"The space of {name} must be a (low, high) tuple, a Range, a list of "
+                        f"choices or one value, not {domain!r}. To pass a tuple as it is, put it "
+                        "in a list."
+                    )
+                case _:
+                    self.fixed[name] = domain
+        self.names = [name for name in domains if name not in self.fixed]
         self._owners = np.array([n for n, r in self.ranges.items() for _ in range(r.size or 1)])
         self.axes = [self.ranges[name] for name in self._owners]
 

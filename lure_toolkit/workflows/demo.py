@@ -8,9 +8,10 @@ from skimage import data
 from lure_toolkit import metrics, plots
 from lure_toolkit.denoisers.bm3d.denoiser import BM3D
 from lure_toolkit.files import atomic_path
+from lure_toolkit.images import open_images
 from lure_toolkit.noise import Lognormal
 from lure_toolkit.tuning import TuningResult
-from lure_toolkit.tuning.tune import Tuner
+from lure_toolkit.tuning.tuner import tune_images
 
 SIGMA = 0.3
 
@@ -22,9 +23,7 @@ def demo(
     with atomic_path(path, overwrite=overwrite) as temporary:
         clean = data.camera()[40:360, 120:440]
         noisy = Lognormal(SIGMA, mean=1).corrupt(clean, rng)
-        tuner = Tuner(BM3D(), noisy, rng=rng)
-        tuner.search(None, None, progress)
-        result = tuner.result()
+        result = tune_images(BM3D(), open_images(noisy), progress=progress, rng=rng)
         before, after = metrics.psnr(clean, noisy), metrics.psnr(clean, result.image)
         panels = {
             f"Speckled, {before:.1f} dB": noisy,

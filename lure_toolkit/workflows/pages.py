@@ -15,6 +15,6 @@ def render(template: str, **content: Any) -> str:
     return jinja2.Environment(loader=loader, autoescape=True).get_template(template).render(content)
 
 
-def embed(figure: "Figure") -> str:
+def embed(figure: Figure) -> str:
     """Return the figure as the source of an image."""
     return "data:image/png;base64," + base64.b64encode(figure._repr_png_()).decode()

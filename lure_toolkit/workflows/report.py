@@ -1,17 +1,18 @@
 """One HTML page by which a result can be judged without a clean image."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
 
 from lure_toolkit import plots
-from lure_toolkit.arrays import Array
 from lure_toolkit.files import atomic_path
-from lure_toolkit.noise.scale import scale_of
+from lure_toolkit.runtime.backends import Array
 from lure_toolkit.tuning import TuningResult
 from lure_toolkit.workflows.display import Display
 from lure_toolkit.workflows.pages import embed, render
+from lure_toolkit.workflows.resolving import open_for
 from lure_toolkit.workflows.summary import describe_result
 
 _DETAIL = 160
@@ -26,6 +27,8 @@ def write_report(
     *,
     title: str = "Despeckling report",
     command: str | None = None,
+    channel_axis: int | str | None = None,
+    nodata: float | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a self-contained page: before and after, what was removed, the tuning and the gain.
@@ -38,13 +41,14 @@ def write_report(
     result : TuningResult
     title, command : str
         The heading, and the command that repeats the run.
+    channel_axis, nodata
+        As they were given to `tune`.
     overwrite : bool
     """
-    noise = result.noise
-    scale = scale_of(noisy, result.denoiser.scale, noise)
-    display = Display(noisy, scale, in_db=noise.multiplicative)
-    before, after = display.linear(noisy), display.linear(result.image)
-    shown = display(noisy), display(result.image)
+    opened = open_for(result.denoiser, noisy, channel_axis=channel_axis, nodata=nodata)
+    noise, images = result.noise, (opened.images[0], opened.unpack(result.image)[0])
+    display = Display(images[0], is_logarithmic=noise.multiplicative)
+    (before, after), shown = map(display.linear, images), [*map(display, images)]
     limits, stride = display.limits(shown[1]), -(-max(before.shape) // _OVERVIEW)
     detail, part = display.centre(_DETAIL), display.centre(_RESIDUAL)
 
@@ -68,9 +72,10 @@ def write_report(
         command=command,
         summary=describe_result(result),
         notes=result.notes,
-        planes=display.planes,
-        whole=getattr(noisy, "whole", None),
-        in_db=display.in_db,
+        planes=math.prod(images[0].shape[:3]),
+        plane=np.ravel_multi_index(display.position, images[0].shape[:3]) + 1,
+        whole=images[0].whole_shape,
+        is_logarithmic=display.is_logarithmic,
         removed=removed,
         overview=pair(np.s_[::stride, ::stride]),
         detail=pair(detail) if max(before.shape) > 2 * _DETAIL else None,

@@ -1,14 +1,11 @@
 """A noise model from the little that a user states, with the rest measured."""
 
 import dataclasses
-from typing import Any
 
-import numpy as np
-
-from lure_toolkit import files
-from lure_toolkit.files import Scene
-from lure_toolkit.noise import Gamma, Gaussian, Lognormal, Nakagami, NoiseModel, estimate_noise
-from lure_toolkit.noise.scale import Scale, shared_scale
+from lure_toolkit.images import Image, Scale
+from lure_toolkit.images.scales import common_scale
+from lure_toolkit.noise import Gamma, Gaussian, Lognormal, Nakagami, NoiseModel
+from lure_toolkit.noise.estimate import fit_noise
 
 
 def noise_of_level(sigma: float | None, looks: float | None, scale: Scale | None) -> NoiseModel:
@@ -22,28 +19,16 @@ def noise_of_level(sigma: float | None, looks: float | None, scale: Scale | None
     return Nakagami(looks, mean=1) if scale == "amplitude" else Gamma(looks)
 
 
-def measure_noise(
-    scenes: list[Scene], region: tuple[slice, slice] | None, *, scale: Scale | None, **options: Any
-) -> NoiseModel:
-    """Call `estimate_noise`. Where a scene is a sample, the region is read from its file."""
-    if region is None or all(scene.whole is None for scene in scenes):
-        return estimate_noise(scenes, scale=scale, region=region, **options)
-    parts = [files.read_region(scene, region) for scene in scenes]
-    return estimate_noise(parts, scale=shared_scale(scenes, scale), region=np.s_[:, :], **options)
-
-
-def complete_noise(
-    images: list[Any], sigma: float | None, looks: float | None, scale: Scale | None
-) -> NoiseModel:
+def complete_noise(images: list[Image], sigma: float | None, looks: float | None) -> NoiseModel:
     """Return the model of the stated level, with the correlation that the images show.
 
     On an unknown scale, the looks are those of an amplitude if that is nearer the measured noise.
     """
-    scale = shared_scale(images, scale)
+    scale = common_scale(image.scale for image in images)
     stated = noise_of_level(sigma, looks, scale)
     candidates = [stated, Nakagami(looks, mean=1)] if looks and scale is None else [stated]
     try:
-        models = [estimate_noise(images, scale=scale, family=model.family) for model in candidates]
+        models = [fit_noise(images, family=model.family) for model in candidates]
     except ValueError:  # too small to measure, which may be why the level was stated
         return stated
     stated, measured = min(

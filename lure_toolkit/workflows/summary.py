@@ -1,5 +1,6 @@
 """A noise model and a tuning result in words, for the command line and the report."""
 
+from lure_toolkit.denoisers.base import describe
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk import Risk
 from lure_toolkit.tuning import TuningResult
@@ -32,6 +33,6 @@ def describe_result(result: TuningResult) -> dict[str, str]:
     """Return the noise, the chosen parameters and the gain, each under its label."""
     return {
         "noise": describe_noise(result.noise),
-        "denoiser": f"{result.denoiser.settings}, from {len(result.trials)} candidates",
+        "denoiser": f"{describe(result.denoiser)}, from {len(result.trials)} candidates",
         "gain": describe_gain(result.risk),
     }

@@ -114,9 +114,11 @@ def test_the_risk_on_the_device_is_that_of_the_plain_function(clean, device, met
         (networks.DnCNN(3, depth=4, width=4, batch_norm=True), ""),
     ],
 )
-def test_public_checkpoints_load(module, prefix, tmp_path):
+@pytest.mark.parametrize("is_zip", [True, False], ids=["zip", "before torch 1.6"])
+def test_public_checkpoints_load(module, prefix, is_zip, tmp_path):
     weights = {prefix + name: tensor for name, tensor in stirred(module).state_dict().items()}
-    torch.save({"state_dict": weights} if "student" in prefix else weights, tmp_path / "net.pth")
+    content = {"state_dict": weights} if "student" in prefix else weights
+    torch.save(content, tmp_path / "net.pth", _use_new_zipfile_serialization=is_zip)
     loaded, batch = (
         networks.load_checkpoint(tmp_path / "net.pth"),
         torch.rand(1, module.channels, 9, 9),
@@ -139,3 +141,23 @@ def test_a_frozen_network_has_only_its_strength_tuned(clean, device):
     assert [*result.params] == ["strength"]
     assert (module.weight == 1 / 9).all()
     assert lt.metrics.psnr(clean, result.image) > lt.metrics.psnr(clean, noisy) + 4
+
+
+def test_a_real_checkpoint_from_before_torch_1_6(shared_data, scene, tmp_path):
+    path, noisy = shared_data / "peers" / "dncnn_25.pth", lt.Gaussian(25).corrupt(scene, 0)
+    denoised = lt.LogDomain(networks.load_checkpoint(path), noise=lt.Gaussian(25))(noisy)
+    ours = lt.BM3D(noise=lt.Gaussian(25))(noisy)
+    assert lt.metrics.psnr(scene, denoised) > lt.metrics.psnr(scene, ours)
+    (tmp_path / "cut.pth").write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="cut short"):
+        networks.load_checkpoint(tmp_path / "cut.pth")
+
+
+def test_a_forward_whose_annotations_cannot_be_evaluated(clean):
+    class Annotated(torch.nn.Conv2d):
+        def forward(self, image: OnlyForTypeCheckers):  # noqa: F821
+            return super().forward(image)
+
+    noisy = NOISE.corrupt(clean, 0)
+    trained = networks.train(Annotated(1, 1, 3, padding=1), noisy, noise=NOISE, steps=2, patch=16)
+    assert trained.training.steps == 2

@@ -7,7 +7,7 @@ from test_training import NOISE, QUICK, small
 import lure_toolkit as lt
 from lure_toolkit import networks
 from lure_toolkit.metrics import psnr
-from lure_toolkit.networks.renoising import find_hazard
+from lure_toolkit.networks.renoising import why_unsafe
 from lure_toolkit.networks.trainer import Trainer
 
 LAGS = [1, 0.4]
@@ -25,9 +25,9 @@ LAGS = [1, 0.4]
         (NOISE, 0.03, "3.0% of the pixels"),
     ],
 )
-def test_hazards(noise, clipped, reason):
-    hazard = find_hazard(noise, clipped)
-    assert hazard is None if reason is None else reason in hazard
+def test_reasons_why_lure_is_unsafe(noise, clipped, reason):
+    found = why_unsafe(noise, clipped)
+    assert found is None if reason is None else reason in found
 
 
 def test_correlated_single_look_with_a_gap(clean, device):
@@ -87,3 +87,11 @@ def test_it_resumes_after_starting_again(overstated, tmp_path, monkeypatch):
     resumed = networks.train(small(), overstated, checkpoint=tmp_path / "run", **options)
     unbroken = networks.train(small(), overstated, **options)
     np.testing.assert_array_equal(resumed(overstated), unbroken(overstated))
+
+
+def test_tune_insists_on_lure_when_it_is_named(clean):
+    noise = lt.Gamma(4, correlation=LAGS)
+    network, noisy = networks.Network(small(), noise=noise), noise.corrupt(clean[:48, :48], 0)
+    with pytest.warns(UserWarning, match="LURE is not safe"):
+        lt.tune(network, noisy, budget=1)
+    assert not lt.tune(network, noisy, budget=1, method="shift").notes

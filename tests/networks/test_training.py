@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ import torch
 import lure_toolkit as lt
 from lure_toolkit import networks
 from lure_toolkit.cli import run
+from lure_toolkit.files import gdal
 from lure_toolkit.metrics import psnr
-from lure_toolkit.networks import devices, sources, views
+from lure_toolkit.networks import devices, views
+from lure_toolkit.networks.distributed import ProcessGroup
 from lure_toolkit.networks.muon import Muon
 
 NOISE = lt.Lognormal(0.3, mean=1)
@@ -141,14 +144,13 @@ def test_patches_turn_only_as_the_correlation_allows():
 
 def test_a_large_file_is_read_in_small_windows(scene, tmp_path, monkeypatch):
     lt.write(tmp_path / "large.tif", NOISE.corrupt(np.tile(scene, (12, 12)), 0))
-    sizes, read = [], sources.Sources.read
+    sizes, read = [], gdal.read_page
 
-    def counted(self, part):
-        sizes.append((window := read(self, part)).pixels.size)
+    def counted(*arguments):
+        sizes.append((window := read(*arguments)).pixels.size)
         return window
 
-    monkeypatch.setattr(sources.Sources, "read", counted)
-    monkeypatch.setattr("lure_toolkit.files.windows.read", None)
+    monkeypatch.setattr(gdal, "read_page", counted)
     networks.train(small(), tmp_path, steps=2, held_out=0, **QUICK)
     assert max(sizes) == 256**2
     assert sum(sizes) < 3072**2 / 2
@@ -177,8 +179,10 @@ class Trap:
 
 
 @pytest.mark.parametrize("load", [networks.load_checkpoint, networks.load])
-def test_loading_runs_no_code(load, tmp_path):
-    torch.save({"model.0.weight": Trap(str(tmp_path / "ran"))}, tmp_path / "net.pth")
+@pytest.mark.parametrize("is_zip", [True, False], ids=["zip", "before torch 1.6"])
+def test_loading_runs_no_code(load, is_zip, tmp_path):
+    content = {"model.0.weight": Trap(str(tmp_path / "ran"))}
+    torch.save(content, tmp_path / "net.pth", _use_new_zipfile_serialization=is_zip)
     with pytest.raises(ValueError, match=r"net\.pth"):
         load(tmp_path / "net.pth")
     assert not (tmp_path / "ran").exists()
@@ -251,3 +255,57 @@ def test_cudnn_is_told_not_to_round_and_the_users_setting_stays():
 def test_a_recipe_is_checked():
     with pytest.raises(ValueError, match="lr must be"):
         dataclasses.replace(networks.RECIPES["lure"], lr=-1)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"lr": 0.5}, "learning rate"),
+        ({"batch": 3}, "batch"),
+        ({"patch": 16}, "patch"),
+        ({"method": "shift"}, "loss"),
+        ({"loss": networks.LureLoss(NOISE, groups=5)}, "loss"),
+    ],
+)
+def test_resuming_with_other_settings_is_refused(noisy, tmp_path, change, named):
+    options = QUICK | {"steps": 1, "checkpoint": tmp_path / "run"}
+    options |= {"loss": networks.LureLoss(NOISE)} if "loss" in change else {}
+    networks.train(small(), noisy[:32, :32], **options)
+    with pytest.raises(ValueError, match=f"not from a run with this {named}\\."):
+        networks.train(small(), noisy[:32, :32], **options | change)
+
+
+def test_the_card_that_the_caller_chose_is_kept(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "set_device", None)
+    assert ProcessGroup(torch.device("cuda")).device == torch.device("cuda", 1)
+
+
+def test_overlapping_threads_leave_the_precision_as_it_was():
+    convolutions, card = torch.backends.cudnn.conv, torch.device("cuda")
+    before, (entered, may_leave) = convolutions.fp32_precision, (threading.Event() for _ in "12")
+
+    def second():
+        with devices.without_tf32(card):
+            entered.set()
+            may_leave.wait()
+
+    with devices.without_tf32(card):
+        (thread := threading.Thread(target=second)).start()
+        entered.wait()
+    meanwhile = convolutions.fp32_precision
+    may_leave.set()
+    thread.join()
+    assert (meanwhile, convolutions.fp32_precision) == ("ieee", before)
+    assert before != "ieee"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_training_skips_fills_and_bands_without_noise(fields):
+    decibels = 10 * np.log10(fields()[1])
+    image = np.dstack([decibels, np.linspace(30, 45, 96) * np.ones((96, 1))])
+    image[:, :10, 0], decibels[:, :10] = -9999, np.nan
+    with_them, alone = (networks.train(small(), y, steps=3, patch=24) for y in (image, decibels))
+    assert with_them.noise == alone.noise
+    np.testing.assert_array_equal(with_them(image)[..., 1], image[..., 1])
+    np.testing.assert_array_equal(with_them(image)[:, :10, 0], -9999)

@@ -54,7 +54,7 @@ def _operation(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) ->
                 return context.make_array(kind)(context, builder, value).data
             return value
 
-        value = emit(builder, *map(unpack, kinds, arguments))
+        value = emit(builder, *map(unpack, kinds, arguments, strict=True))
         if result == types.void:
             return context.get_dummy_value()
         return cgutils.pack_array(builder, value) if result == _BLOCK else value
@@ -75,7 +75,7 @@ def _repeat(builder: Any, number: ir.Value) -> ir.Value:
 def _fold(builder: Any, rows: Rows, combine: Callable[..., ir.Value]) -> ir.Value:
     """Combine all elements pairwise, down to one number."""
     while len(rows) > 1:
-        rows = list(map(combine, rows[::2], rows[1::2]))
+        rows = list(map(combine, rows[::2], rows[1::2], strict=True))
     row = rows[0]
     for span in (4, 2, 1):
         partners = _LANES([lane ^ span for lane in range(SIDE)])
@@ -113,7 +113,7 @@ def product(_: Any, array: Any, start: Any, stride: Any, block: Any) -> Any:
         def combine(left: ir.Value) -> ir.Value:
             factors = [builder.load(builder.gep(left, [start.type(k)])) for k in range(SIDE)]
             repeated = map(partial(_repeat, builder), factors)
-            terms = map(partial(builder.fmul, flags=_FUSE), repeated, rows)
+            terms = map(partial(builder.fmul, flags=_FUSE), repeated, rows, strict=True)
             return reduce(partial(builder.fadd, flags=_FUSE), terms)
 
         return list(map(combine, _row_starts(builder, data, start, stride)))
@@ -172,8 +172,10 @@ def _define(symbol: Callable[..., Any], emit_row: Callable[..., ir.Value]) -> No
                 return cgutils.unpack_tuple(builder, value, SIDE)
             return [_repeat(builder, context.cast(builder, value, kind, types.float32))] * SIDE
 
-        left, right = map(rows, signature.args, operands)
-        return cgutils.pack_array(builder, list(map(partial(emit_row, builder), left, right)))
+        left, right = map(rows, signature.args, operands, strict=True)
+        return cgutils.pack_array(
+            builder, list(map(partial(emit_row, builder), left, right, strict=True))
+        )
 
     def result(left: Any, right: Any) -> Any:
         return _BLOCK if _BLOCK in (left, right) else None

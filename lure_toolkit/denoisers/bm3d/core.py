@@ -8,7 +8,7 @@ from lure_toolkit.denoisers.bm3d.blocks import AREA, SIDE
 from lure_toolkit.denoisers.bm3d.filtering import filter_groups
 from lure_toolkit.denoisers.bm3d.matching import MAX_SEARCH, match, window_side
 from lure_toolkit.denoisers.bm3d.transforms import BIOR, DCT, prepare
-from lure_toolkit.threads import in_threads
+from lure_toolkit.runtime.threads import in_threads
 
 # The second stage matches on the pilot with this share of the noise put back. On the pilot alone,
 # smooth regions match only their nearest neighbours, which hold the same noise.

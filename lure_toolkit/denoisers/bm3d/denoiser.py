@@ -1,9 +1,12 @@
 """Our own BM3D behind the `Denoiser` interface."""
 
-from lure_toolkit.arrays import Array
+from dataclasses import replace
+
 from lure_toolkit.denoisers.bm3d.core import bm3d
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range, one_of
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.runtime.backends import Array
 
 
 class BM3D(Homomorphic):
@@ -31,9 +34,10 @@ class BM3D(Homomorphic):
     search = Parameter(19, rule=one_of(range(32)))
     group = Parameter(16, [16, 32], one_of([2**power for power in range(9)]))
 
-    def for_ranking(self) -> "BM3D":
-        """Space the reference blocks widely, which takes a third of the time."""
-        return self if "step" in self.given else self.replace(step=7)
+    @property
+    def traits(self) -> Traits:
+        """Candidates are ranked with widely spaced reference blocks, in a third of the time."""
+        return replace(super().traits, for_ranking={"step": 7})
 
     def filter_additive(self, image: Array) -> Array:
         """Run both stages."""

@@ -6,9 +6,9 @@ level, a pair's sum takes the place of its first member and the difference that 
 
 import numpy as np
 
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.bm3d.blocks import AREA, SIDE, filled, load, product, store, total
 from lure_toolkit.denoisers.bm3d.transforms import WINDOW, Transform
+from lure_toolkit.runtime.compiled import kernel
 
 _ROOT_HALF = np.sqrt(0.5)
 _DC = np.eye(1, AREA, dtype=np.float32)

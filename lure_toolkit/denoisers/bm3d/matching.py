@@ -7,8 +7,8 @@ references share their squared differences.
 
 import numpy as np
 
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.bm3d.blocks import AREA, SIDE, filled, find, load, smallest, store
+from lure_toolkit.runtime.compiled import kernel
 
 # The smallest distances of all the tiles must fit in one block.
 MAX_SEARCH = (AREA - 1) // 2

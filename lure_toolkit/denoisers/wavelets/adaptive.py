@@ -1,13 +1,16 @@
 """Thresholds that adapt to a band, or to a coefficient's neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.parameters import ODD, POSITIVE, Parameter, Range
+from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.denoisers.wavelets.base import WaveletShrinkage
 from lure_toolkit.denoisers.wavelets.threshold import thresholded
-from lure_toolkit.local_means import box_mean
+from lure_toolkit.images.local_means import box_mean
+from lure_toolkit.runtime.backends import Array
 
 # Both rules were published for pictures. Beyond this side, a scene's size changes nothing.
 _PICTURE = 512
@@ -29,9 +32,10 @@ class BayesShrink(WaveletShrinkage):
     strength = Parameter(1.0, Range(0.2, 10.0), POSITIVE)
 
     @property
-    def margin(self) -> int:
-        """The distance within which σₓ is measured, or more."""
-        return max(super().margin, _PICTURE // 2)
+    def traits(self) -> Traits:
+        """A tile gets all the context in which σₓ is measured."""
+        traits = super().traits
+        return replace(traits, least_margin=max(traits.least_margin, _PICTURE // 2))
 
     def shrink(self, band: Array, deviation: Array, level: int, pixels: int) -> Array:
         """Threshold the band, or clear it where it holds no more than noise."""

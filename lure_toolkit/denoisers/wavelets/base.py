@@ -1,15 +1,16 @@
 """What wavelet methods share: the transform, and the noise of its coefficients."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pywt
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.homomorphic import Homomorphic
 from lure_toolkit.denoisers.parameters import Parameter, Rule, one_of
+from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.denoisers.wavelets.operators import BOUNDARY, lag_gains
-from lure_toolkit.tiling import TILE, round_up
+from lure_toolkit.runtime.backends import Array
 
 # Whether each detail band is high-pass down and across, in the order of PyWavelets.
 DETAILS = ((1, 0), (0, 1), (1, 1))
@@ -46,10 +47,12 @@ class WaveletShrinkage(Homomorphic):
         raise NotImplementedError(f"{self.name} must define shrink.")
 
     @property
-    def margin(self) -> int:
-        """The length of the coarsest wavelet or more, so that tiles keep to its grid."""
-        length = pywt.Wavelet(self.wavelet).dec_len * 2**self.levels
-        return min(round_up(max(length, super().margin), 2**self.levels), TILE // 2)
+    def traits(self) -> Traits:
+        """A tile gets the length of the coarsest wavelet as context, and keeps to its grid."""
+        grid = 2**self.levels
+        return replace(
+            super().traits, least_margin=pywt.Wavelet(self.wavelet).dec_len * grid, grid=grid
+        )
 
     def filter_additive(self, image: Array) -> Array:
         """Transform, shrink the details and invert."""

@@ -10,7 +10,7 @@ import numpy as np
 import pywt
 from scipy import sparse
 
-from lure_toolkit.arrays import Array
+from lure_toolkit.runtime.backends import Array
 
 BOUNDARY: Final = "symmetric"
 

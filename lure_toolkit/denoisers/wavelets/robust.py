@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.parameters import COUNT, POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.wavelets.base import WaveletShrinkage
 from lure_toolkit.denoisers.wavelets.threshold import thresholded
+from lure_toolkit.runtime.backends import Array
 
 
 class RobustWavelet(WaveletShrinkage):

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pywt
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
+from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import (
     FLAG,
     NOT_NEGATIVE,
@@ -19,6 +18,8 @@ from lure_toolkit.denoisers.parameters import (
 )
 from lure_toolkit.denoisers.wavelets.base import DETAILS, WaveletShrinkage
 from lure_toolkit.denoisers.wavelets.operators import BOUNDARY, Footprints, footprints
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _THRESHOLDS = Range(0.3, 8.0)
 _MODES = ["soft", "hard"]
@@ -55,7 +56,7 @@ class _FixedThresholds(WaveletShrinkage):
         return thresholded(band, self._threshold_at(level) * deviation, self.mode == "hard")
 
 
-class Wavelet(_FixedThresholds):
+class Wavelet(MeanCalibrated, _FixedThresholds):
     """Threshold the details of an orthogonal wavelet transform.
 
     Its exact risk is cheap, unless `shorten_tail` or `keep_mean` comes into play.
@@ -76,12 +77,10 @@ class Wavelet(_FixedThresholds):
         keeps the mean of flat areas instead.
     """
 
-    calibrates_mean = True
-
     keep_mean = Parameter(False, rule=FLAG)
 
     @property
-    def additive_reach(self) -> int:
+    def filter_reach(self) -> int:
         """The length of the coarsest wavelet."""
         return (pywt.Wavelet(self.wavelet).dec_len - 1) * (2**self.levels - 1)
 

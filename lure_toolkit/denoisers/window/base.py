@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import ODD, Parameter, Range
-from lure_toolkit.threads import in_threads
+from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
+from lure_toolkit.runtime.threads import in_threads
 
 _BAND_PIXELS = 2**16
 
@@ -26,7 +27,10 @@ class WindowFilter(Denoiser):
 
     window = Parameter(7, Range(3, 31, step=2), ODD)
 
-    skips_missing = True
+    @property
+    def traits(self) -> Traits:
+        """Windows leave missing pixels out, so they need no filling."""
+        return Traits(takes_gaps=True)
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Return the local mean of Y for a band of rows.
@@ -47,12 +51,16 @@ class WindowFilter(Denoiser):
 
     def filter(self, image: Array) -> Array:
         """Filter with every centre as it is."""
-        return self.filter_response(image, image)
+        return self._filter_centres(image, image)
 
     def filter_response(self, image: Array, replacement: Array) -> Array:
         """Filter with every centre replaced."""
-        reach, mean = self.filter_reach, self.noise.mean
-        padded = np.pad(np.ascontiguousarray(image), reach, constant_values=np.nan)
+        return self._filter_centres(image, replacement)
+
+    def _filter_centres(self, image: Array, replacement: Array) -> Array:
+        reach, mean = self.window // 2, self.noise.mean
+        padded = np.full([length + 2 * reach for length in image.shape], np.nan)
+        padded[reach : reach + image.shape[0], reach : reach + image.shape[1]] = image
         filtered = np.empty(image.shape)
         height = max(_BAND_PIXELS // image.shape[1], 8)
 

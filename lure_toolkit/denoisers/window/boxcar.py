@@ -1,7 +1,7 @@
 """The moving average."""
 
-from lure_toolkit.arrays import Array
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
+from lure_toolkit.runtime.backends import Array
 
 
 class Boxcar(WindowFilter):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 
 class Frost(WindowFilter):
@@ -29,7 +29,7 @@ class Frost(WindowFilter):
         """Average each window ring by ring, since a ring shares one weight."""
         means, variances = window_moments(padded, centres)
         decay = -self.damping * variances / self.noise.variance(means)
-        distances = np.hypot(*(np.indices((self.window, self.window)) - self.filter_reach))
+        distances = np.hypot(*(np.indices((self.window, self.window)) - self.window // 2))
         totals, weights = centres.copy(), np.ones(centres.shape)
         for distance in np.unique(distances.round(9))[1:]:
             ring = np.argwhere(np.abs(distances - distance) < 1e-8)

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
+from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 
-class GammaMAP(WindowFilter):
+class GammaMAP(MeanCalibrated, WindowFilter):
     """The filter of Lopes et al. (1990): the most probable X, for a gamma scene and gamma speckle.
 
     With m the window's mean, Ci its coefficient of variation and Cu that of the noise, the result
@@ -30,8 +31,6 @@ class GammaMAP(WindowFilter):
     """
 
     strength = Parameter(2.0, Range(0.5, 12.0), POSITIVE)
-
-    calibrates_mean = True
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Take the mean, the mode or the centre, by how much each window varies."""

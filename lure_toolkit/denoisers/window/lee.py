@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 
 class Lee(WindowFilter):

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
+from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range, Rule
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
 from lure_toolkit.denoisers.window.selection import (
@@ -18,13 +17,15 @@ from lure_toolkit.denoisers.window.selection import (
     tally,
 )
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _COVERAGE = Rule(lambda v: POSITIVE.holds(v) and 0.5 <= v <= 0.99, "between 0.5 and 0.99")
 _QUADRATURE_NODES = 48
 _FARTHEST_SCORE = 8.0  # beyond it a normal probability rounds to 1
 
 
-class LeeSigma(WindowFilter):
+class LeeSigma(MeanCalibrated, WindowFilter):
     """The improved sigma filter of Lee et al. (2009): `Kuan` on the pixels that fit the centre.
 
     Kuan's formula on 3×3 pixels gives a first estimate x₀. It is applied again to the window's
@@ -52,11 +53,9 @@ class LeeSigma(WindowFilter):
     coverage = Parameter(0.95, Range(0.5, 0.99), _COVERAGE)
     strength = Parameter(1.5, Range(0.25, 8.0), POSITIVE)
 
-    calibrates_mean = True
-
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Blend each centre with the mean of the pixels in its interval."""
-        noise, trim = self.noise, max(self.filter_reach - 1, 0)
+        noise, trim = self.noise, max(self.window // 2 - 1, 0)
         inner = padded[trim : padded.shape[0] - trim, trim : padded.shape[1] - trim].copy()
         first = kuan_estimate(noise, centres, window_moments(inner, centres), self.strength)
         low, high, share = sigma_interval(noise, self.coverage)

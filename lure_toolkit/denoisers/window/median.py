@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
+from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import Parameter, Range
 from lure_toolkit.denoisers.window.base import WindowFilter
 from lure_toolkit.denoisers.window.selection import neighbours
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _LANES = 64  # windows sorted side by side; few enough to stay in the cache
 
 
-class Median(WindowFilter):
+class Median(MeanCalibrated, WindowFilter):
     """The median of each window; of an even count, the mean of the middle two.
 
     The median of speckle lies below its mean, so the output is scaled by the constant that keeps
@@ -24,8 +25,6 @@ class Median(WindowFilter):
     """
 
     window = Parameter(7, Range(3, 15, step=2), WindowFilter.window.rule)
-
-    calibrates_mean = True
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Sort each window and take its middle."""

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
+from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.window.base import WindowFilter
 from lure_toolkit.denoisers.window.selection import (
@@ -13,11 +12,13 @@ from lure_toolkit.denoisers.window.selection import (
     store_moments,
     tally,
 )
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))  # down and across
 
 
-class RefinedLee(WindowFilter):
+class RefinedLee(MeanCalibrated, WindowFilter):
     """Lee's refined filter (1981): `Kuan` on the half window on the centre's side of an edge.
 
     The window holds 3×3 overlapping blocks. The two opposite blocks whose means differ most lie
@@ -40,8 +41,6 @@ class RefinedLee(WindowFilter):
 
     window = Parameter(7, Range(3, 21, step=2), WindowFilter.window.rule)
     strength = Parameter(1.5, Range(0.25, 8.0), POSITIVE)
-
-    calibrates_mean = True
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Blend each centre with the mean of its half window."""

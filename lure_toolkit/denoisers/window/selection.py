@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.compiled import kernel
 from lure_toolkit.denoisers.window.base import window_moments
 from lure_toolkit.denoisers.window.lee import blend
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.targets import TargetDetector
+from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.compiled import kernel
 
 _FALSE_TARGETS = 1e-6  # the probability that noise alone is as bright as a point target
 
@@ -52,10 +53,6 @@ def kuan_estimate(
 
 def point_targets(noise: NoiseModel, padded: Array, centres: Array) -> Array:
     """Mark the centres that are too bright to be noise on the mean of their window's others."""
-    # The highest background against which each centre would stand out.
-    if noise.multiplicative:
-        limits = centres * (noise.mean / noise.quantile(1 - _FALSE_TARGETS))
-    else:
-        limits = centres - noise.quantile(1 - _FALSE_TARGETS, 0.0)
+    limits = TargetDetector(noise, _FALSE_TARGETS).highest_background(centres) * noise.mean
     # The others average less than the limit just when they do so together with it.
     return window_moments(padded, limits)[0] < limits

@@ -1,6 +1,5 @@
 """What lets a convolutional network take any image size, brightness and kind of noise."""
 
-import inspect
 import math
 from typing import Any
 
@@ -9,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lure_toolkit.noise import Lognormal, NoiseModel, check_noise
-from lure_toolkit.risk.taylor import check_counts
-from lure_toolkit.seeds import Seed, stream
+from lure_toolkit.runtime.checks import check_counts
+from lure_toolkit.runtime.seeds import Seed, stream
+from lure_toolkit.runtime.signatures import keywords_of
 
 PUBLISHED_LEVEL = 25 / 255
 """The σ on a range from 0 to 1 that nearly all published Gaussian denoisers were trained for."""
@@ -125,7 +125,7 @@ class Wrapped(Architecture):
         super().__init__(channels_of(module), noise, level=level, grey=grey)
         self.module, self.level, self.grey = module, level, grey
         self.body_reach, self.stride = tiling_of(module)
-        arguments = [*inspect.signature(module.forward).parameters.values()][1:2]
+        arguments = [*keywords_of(module.forward).values()][1:2]
         self._takes_sigma = any(
             a.name == "sigma" or (a.default is a.empty and a.kind is a.POSITIONAL_OR_KEYWORD)
             for a in arguments

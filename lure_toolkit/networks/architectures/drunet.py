@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from lure_toolkit.networks.architectures.base import PUBLISHED_LEVEL, Architecture, Residual, conv3
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.seeds import Seed
+from lure_toolkit.runtime.seeds import Seed
 
 
 class DRUNet(Architecture):

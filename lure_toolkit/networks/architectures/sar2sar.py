@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from lure_toolkit.networks.architectures.base import Architecture, conv3
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.seeds import Seed
+from lure_toolkit.runtime.seeds import Seed
 
 
 class SAR2SAR(Architecture):

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from lure_toolkit.networks.architectures.base import Architecture, conv3
 from lure_toolkit.noise import NoiseModel
-from lure_toolkit.seeds import Seed
+from lure_toolkit.runtime.seeds import Seed
 
 
 class UNet(Architecture):
@@ -34,7 +34,7 @@ class UNet(Architecture):
     ) -> None:
         super().__init__(channels, noise, width=width)
         widths = [width, 2 * width, 4 * width]
-        self.encoders = nn.ModuleList(map(_double, [channels, *widths[:-1]], widths))
+        self.encoders = nn.ModuleList(map(_double, [channels, *widths[:-1]], widths, strict=True))
         self.bottom = _double(4 * width, 8 * width)
         self.ups = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in reversed(widths))
         self.decoders = nn.ModuleList(_double(2 * w, w) for w in reversed(widths))

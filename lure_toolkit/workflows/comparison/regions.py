@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lure_toolkit.arrays import Array
-from lure_toolkit.local_means import box_mean
+from lure_toolkit.images.local_means import box_mean
+from lure_toolkit.runtime.backends import Array
 
 _SIDES = 4, 32
 

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lure_toolkit.workflows.comparison.rows import Ranking, Row
 from lure_toolkit.workflows.summary import describe_noise
 
 if TYPE_CHECKING:
-    from lure_toolkit.workflows.comparison.result import Comparison, Row
+    from lure_toolkit.plots import Figure
 
 _PICTURES = ".png", ".svg", ".pdf"
 _NUMBERS = "behind behind_stderr seconds tuning_seconds enl contrast_ratio psnr ssim"
 
 
-def _record(row: "Row") -> dict[str, Any]:
+def _record(row: Row) -> dict[str, Any]:
     of_risk = {"mse": "mse", "stderr": "stderr", "gain_db": "gain"}
     numbers = {key: getattr(row.risk, name, None) for key, name in of_risk.items()}
     numbers |= {name: getattr(row, name) for name in _NUMBERS.split()}
@@ -28,11 +29,11 @@ def _record(row: "Row") -> dict[str, Any]:
     return {"name": row.name, "params": row.params, **finite, "error": row.error}
 
 
-def _settings(row: "Row") -> str:
+def _settings(row: Row) -> str:
     return ", ".join(f"{name}={value}" for name, value in row.params.items())
 
 
-def _cells(row: "Row") -> dict[str, str]:
+def _cells(row: Row) -> dict[str, str]:
     def number(value: float | None, form: str) -> str:
         return "" if value is None else format(value, form)
 
@@ -54,7 +55,7 @@ def _cells(row: "Row") -> dict[str, str]:
     }
 
 
-def _grid(comparison: "Comparison") -> list[list[str]]:
+def _grid(comparison: Ranking) -> list[list[str]]:
     """Return the heading and the rows, the input last, without the columns that are empty."""
     rows = [_cells(row) for row in (*comparison.rows, comparison.noisy)]
     lines = [[*rows[0]], *([" ".join(cell.split()) for cell in row.values()] for row in rows)]
@@ -62,26 +63,26 @@ def _grid(comparison: "Comparison") -> list[list[str]]:
     return [list(line) for line in zip(*kept, strict=True)]
 
 
-def _remarks(comparison: "Comparison") -> list[str]:
+def _notes(comparison: Ranking) -> list[str]:
     return [f"noise: {describe_noise(comparison.noise)}", *(f"note: {n}" for n in comparison.notes)]
 
 
-def caption(row: "Row") -> str:
+def caption(row: Row) -> str:
     """Return the name, with the true PSNR or else the estimated gain."""
     if row.psnr is not None:
         return f"{row.name}, {row.psnr:.2f} dB"
     return f"{row.name}, gain {row.risk.gain:.1f} dB" if row.risk and row.risk.gain else row.name
 
 
-def as_text(comparison: "Comparison") -> str:
+def as_text(comparison: Ranking) -> str:
     """Return aligned columns."""
     grid = _grid(comparison)
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in grid)
-    return "\n".join([*lines, *_remarks(comparison)])
+    lines = ("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in grid)
+    return "\n".join([*lines, *_notes(comparison)])
 
 
-def as_markdown(comparison: "Comparison") -> str:
+def as_markdown(comparison: Ranking) -> str:
     """Return a table, with every character escaped that Markdown might read."""
 
     def escaped(text: str) -> str:
@@ -89,20 +90,20 @@ def as_markdown(comparison: "Comparison") -> str:
 
     heading, *rows = ([*map(escaped, line)] for line in _grid(comparison))
     lines = (f"| {' | '.join(line)} |" for line in (heading, ["---"] * len(heading), *rows))
-    return "\n\n".join(["\n".join(lines), *map(escaped, _remarks(comparison))]) + "\n"
+    return "\n\n".join(["\n".join(lines), *map(escaped, _notes(comparison))]) + "\n"
 
 
-def as_html(comparison: "Comparison", *, is_page: bool = True) -> str:
+def as_html(comparison: Ranking, plot: Figure | None = None) -> str:
     """Return a self-contained page with the plot, or only the table."""
     from lure_toolkit.workflows.pages import embed, render
 
-    content = {"grid": _grid(comparison), "remarks": _remarks(comparison)}
-    if not is_page:
+    content = {"grid": _grid(comparison), "notes": _notes(comparison)}
+    if plot is None:
         return render("table.html", **content)
-    return render("comparison.html", title="Comparison", plot=embed(comparison.plot()), **content)
+    return render("comparison.html", title="Comparison", plot=embed(plot), **content)
 
 
-def as_csv(comparison: "Comparison") -> str:
+def as_csv(comparison: Ranking) -> str:
     """Return one line for each method. Text that a spreadsheet would run gets a leading quote."""
     records = [_record(row) | {"params": _settings(row)} for row in comparison.rows]
     writer = csv.writer(file := io.StringIO())
@@ -115,7 +116,7 @@ def as_csv(comparison: "Comparison") -> str:
     return file.getvalue()
 
 
-def as_dict(comparison: "Comparison") -> dict[str, Any]:
+def as_dict(comparison: Ranking) -> dict[str, Any]:
     """Return every number, the noise model and the notes."""
     content = {
         "rows": [*map(_record, comparison.rows)],
@@ -131,16 +132,15 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
 
 
-WRITERS: dict[str, Callable[["Comparison"], str]] = {
+WRITERS: dict[str, Callable[[Ranking], str]] = {
     ".csv": as_csv,
     ".json": lambda comparison: json.dumps(as_dict(comparison), indent=1) + "\n",
     ".md": as_markdown,
-    ".html": as_html,
 }
 
 
 def check_suffix(path: Path) -> str:
     """Return the suffix, or raise a ValueError if a comparison cannot be saved so."""
-    if (suffix := path.suffix.lower()) not in (known := (*WRITERS, *_PICTURES)):
+    if (suffix := path.suffix.lower()) not in (known := (*WRITERS, ".html", *_PICTURES)):
         raise ValueError(f"{path} names no format for a comparison; use {', '.join(known)}.")
     return suffix

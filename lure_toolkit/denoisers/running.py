@@ -1,0 +1,87 @@
+"""Functions that run a denoiser on an image: whole, in tiles or on Dask."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from lure_toolkit.denoisers.traits import Traits, is_builtin, still_holds
+from lure_toolkit.images import Image, Scale
+from lure_toolkit.images.mapping import map_image
+from lure_toolkit.images.tiles import TILE, round_up
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.runtime.backends import AnyArray, Array, to_host
+
+GAP_FACTOR = 3
+"""Filling a gap with its mirror image lengthens a filter's reach at most this many times."""
+
+_UNKNOWN_MARGIN = 64
+_WIDE_MARGIN = 128
+_BLANK_MARGIN = 17  # a constant region takes this many pixels to recognise
+_MARGIN_STEP = 32
+
+
+class Runnable(Protocol):
+    """The members of `Denoiser` that these functions use."""
+
+    scale: Scale | None
+    stated_noise: NoiseModel | None
+
+    @property
+    def traits(self) -> Traits: ...  # noqa: D102
+    @property
+    def filter_reach(self) -> int | None: ...  # noqa: D102
+    def replace(self, *, noise: NoiseModel | None) -> Self: ...  # noqa: D102
+    def apply(self, planes: Array, image: Image) -> AnyArray: ...  # noqa: D102
+    def __call__(self, image: Any) -> Any: ...  # noqa: D102
+
+
+Run = Callable[[Any, Array, Image], AnyArray]
+
+
+def reach_of(denoiser: Runnable) -> int | None:
+    """Return how many pixels away an input can affect a filtered plane, or None if any can."""
+    if not still_holds(type(denoiser), "filter_reach") or denoiser.filter_reach is None:
+        return None
+    return denoiser.filter_reach + denoiser.traits.added_reach
+
+
+def margin_of(denoiser: Runnable) -> int:
+    """Return the context that a tile of a large image gets, in pixels."""
+    margin, traits = _UNKNOWN_MARGIN, denoiser.traits
+    if (reach := reach_of(denoiser)) is not None:
+        context = max(min(GAP_FACTOR * reach, _WIDE_MARGIN), reach) + _BLANK_MARGIN
+        margin = round_up(context, _MARGIN_STEP)
+    return min(round_up(max(margin, traits.least_margin), traits.grid), TILE // 2)
+
+
+def is_thread_safe(denoiser: Runnable) -> bool:
+    """Whether several threads may call it at once. A user's own code is not taken to allow that."""
+    return is_builtin(type(denoiser)) and denoiser.traits.is_thread_safe
+
+
+def for_scale[D: Runnable](denoiser: D, scale: Scale | None) -> D:
+    """Return the denoiser with the noise model that keeps the mean intensity on this scale."""
+    if scale == denoiser.scale or (stated := denoiser.stated_noise) is None:
+        return denoiser
+    adapted = stated.for_scale(scale)
+    return denoiser if adapted is stated else denoiser.replace(noise=adapted)
+
+
+def evaluate(denoiser: Runnable, planes: Array, image: Image) -> AnyArray:
+    """Return what a call would give for these planes, even if a subclass overrides the call."""
+    if is_builtin(type(denoiser).__call__):
+        return denoiser.apply(planes, image)
+    return image.with_source(np.asanyarray(denoiser(image.restore(planes)))).planes
+
+
+def denoise_planes(denoiser: Runnable, image: Image, run: Run = evaluate) -> Array:
+    """Return the result for the planes of one image or tile."""
+    return to_host(run(for_scale(denoiser, image.scale), image.planes, image))
+
+
+def denoise_image(denoiser: Runnable, image: Image, survey: Any = None, run: Run = evaluate) -> Any:
+    """Return the result for an image of any size, with the caller's axes and units."""
+    work = partial(denoise_planes, denoiser, run=run)
+    return map_image(image, work, margin_of(denoiser), is_thread_safe(denoiser), survey)

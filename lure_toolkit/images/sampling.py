@@ -1,0 +1,99 @@
+"""The one sampler of windows, for measuring noise, tuning, whole scenes and training."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lure_toolkit.images.axes import Window
+from lure_toolkit.images.image import Image
+from lure_toolkit.images.tiles import tile_sides
+from lure_toolkit.runtime.backends import Array
+
+MOSAIC_SIDE = 256
+_MOSAIC_WINDOWS = 16
+_MOST_MOSAIC_WINDOWS = 25  # where they are not full of data
+_STRIP = 16  # after an empty window, this many in its row are read at once
+
+
+class Place(NamedTuple):
+    """A window, and the number of its image in a list."""
+
+    image: int
+    window: Window
+
+
+def spread_windows(images: Sequence[Image], side: int, bands: int | None = None) -> list[Place]:
+    """Return every window of the images, in an order in which the first few lie far apart.
+
+    The order steps by the golden ratio, since even steps could all fall in one column.
+    """
+    places = [Place(n, w) for n, image in enumerate(images) for w in image.windows(side, bands)]
+    positions = np.arange(0.5, len(places)) * (np.sqrt(5) - 1) / 2 % 1
+    return [places[rank] for rank in positions.argsort().argsort()]
+
+
+def sample_windows(
+    images: Sequence[Image], places: Sequence[Place]
+) -> Iterator[tuple[Place, Image]]:
+    """Read the windows in turn, and yield those that hold noise. Stop asking once you have enough.
+
+    Gaps tend to be wide, so an empty window's neighbours are tested in one read.
+    """
+    empty_columns: dict[tuple[int, Window], Array] = {}
+    for place in places:
+        image, columns = images[place.image], place.window.columns
+        reach = _STRIP * (columns.stop - columns.start)
+        left = columns.start // reach * reach
+        strip = place.window._replace(columns=slice(left, max(left + reach, columns.stop)))
+        known = empty_columns.get((place.image, strip))
+        if known is not None and known[columns.start - left : columns.stop - left].all():
+            continue
+        if (crop := image.crop(place.window)).noisy.any():
+            yield place, crop
+        elif known is None:
+            empty_columns[place.image, strip] = ~image.crop(strip).noisy.any(axis=(0, 1))
+
+
+def mosaic_places(image: Image, side: int) -> list[Place]:
+    """Return `spread_windows` of exactly one size. Those at the far edges are moved inwards."""
+    rows, columns = image.shape[3:]
+    height, width = map(min, tile_sides((rows, columns), side), (rows, columns), strict=True)
+
+    def sized(span: slice, length: int, limit: int) -> list[slice]:
+        starts = (min(start, limit - length) for start in range(span.start, span.stop, length))
+        return [slice(start, start + length) for start in starts]
+
+    return [
+        Place(0, window._replace(rows=down, columns=across))
+        for _, window in spread_windows([image], side)
+        for down in sized(window.rows, height, rows)
+        for across in sized(window.columns, width, columns)
+    ]
+
+
+def make_mosaic(image: Image, side: int) -> Image:
+    """Lay windows from all over the noisy part of an image side by side, as one frame."""
+    places, crops, filled = mosaic_places(image, side), [], 0.0
+    for _, crop in sample_windows([image], places):
+        crops.append(crop)
+        filled += crop.noisy.sum() / sum(band.has_noise for band in crop.bands) / crop.noisy[0].size
+        if filled > _MOSAIC_WINDOWS - 1 or len(crops) == _MOST_MOSAIC_WINDOWS:
+            break
+    crops = crops or [_crop_with_data(image, places)]
+    rows, columns = crops[0].shape[3:]
+    across = math.isqrt(len(crops))
+    across = len(crops) if rows < side else 1 if columns < side else across
+    starts = range(0, len(crops) - across + 1, across)
+    stored = np.block([[crop.stored for crop in crops[i : i + across]] for i in starts])
+    return replace(image.with_source(image.axes.from_order(stored)), whole_shape=image.shape)
+
+
+def _crop_with_data(image: Image, places: Sequence[Place]) -> Image:
+    """Return a window of an image without noise, if possible one that is not all missing."""
+    for place in places[: _MOSAIC_WINDOWS**2]:
+        if not np.isnan((crop := image.crop(place.window)).planes).all():
+            break
+    return crop

@@ -1,0 +1,31 @@
+"""From a model file or a public checkpoint to something that denoises."""
+
+from typing import Any
+
+from torch import nn
+
+from lure_toolkit.networks.checkpoints import load_checkpoint
+from lure_toolkit.networks.devices import Device
+from lure_toolkit.networks.model_files import is_model, read
+from lure_toolkit.networks.network import Network
+from lure_toolkit.runtime.atomic import PathLike
+
+
+def load(path: PathLike, module: nn.Module | None = None, **options: Any) -> Network:
+    """Read a model that `Network.save` or ``lure train`` wrote. No code is run.
+
+    Parameters
+    ----------
+    path : path-like
+    module : torch.nn.Module, optional
+        The user's own module that was trained. A file names only built-in networks.
+    **options
+        The device, precision, tile and views of `Network`.
+    """
+    module, arguments = read(path, module)
+    return Network(module, **arguments | options)
+
+
+def load_any(path: PathLike, device: Device) -> Network | nn.Module:
+    """Return a model that `Network.save` wrote, or the module in a public checkpoint."""
+    return load(path, device=device) if is_model(path) else load_checkpoint(path)

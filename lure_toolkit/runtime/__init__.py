@@ -1,0 +1,1 @@
+"""Threads, compilation, seeds, progress bars, safe writing and the cluster."""

@@ -32,6 +32,8 @@ from .noise import Gaussian as Gaussian
 from .noise import Lognormal as Lognormal
 from .noise import Nakagami as Nakagami
 from .noise import NoiseModel as NoiseModel
+from .noise import PoissonGaussian as PoissonGaussian
+from .noise import VarianceCurve as VarianceCurve
 from .noise import estimate_noise as estimate_noise
 from .noise import estimate_sigma as estimate_sigma
 from .risk import BiasCheck as BiasCheck

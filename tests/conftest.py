@@ -14,10 +14,16 @@ NOISES = {
     "gamma": lt.Gamma(4),
     "nakagami": lt.Nakagami(1),
     "gaussian": lt.Gaussian(15),
+    "thermal floor": lt.Gamma(16, floor=40),
     "correlated lognormal": lt.Lognormal(0.3, mean=1, correlation=LAGS),
     "correlated gamma": lt.Gamma(2.2, correlation=LAGS),
     "correlated nakagami": lt.Nakagami(1, correlation=LAGS),
     "correlated gaussian": lt.Gaussian(15, correlation=LAGS),
+}
+# Their transforms and quantiles are approximate, so tests/noise/test_brightness_laws.py has those.
+ALL_NOISES = NOISES | {
+    "photons": lt.PoissonGaussian(2.0, 5.0, offset=10),
+    "variance curve": lt.VarianceCurve([0, 100, 250], [8, 18, 10]),
 }
 
 
@@ -85,6 +91,12 @@ def kind(request):
 
 
 @pytest.fixture(params=NOISES.values(), ids=NOISES)
+def exact_noise(request):
+    """Each family that is exactly additive after its transform."""
+    return request.param
+
+
+@pytest.fixture(params=ALL_NOISES.values(), ids=ALL_NOISES)
 def noise(request):
     """Each family of noise, with independent and with correlated pixels."""
     return request.param

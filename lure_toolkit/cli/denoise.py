@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -23,6 +23,11 @@ def denoise(
     model: Annotated[
         Path | None, Option(help="Apply what lure train saved, or a DPIR or KAIR checkpoint.")
     ] = None,
+    saved_noise: Annotated[
+        Literal["keep", "measure"] | None,
+        Option(help="If an input's noise is not that of --params or --model, which one to use."),
+    ] = None,
+    smoothing: options.Smoothing = 1.0,
     report: Annotated[Path | None, Option(help="An HTML page; for a batch, a folder.")] = None,
     sigma: options.Sigma = None,
     looks: options.Looks = None,
@@ -52,10 +57,11 @@ def denoise(
 
     tuning = Job(
         denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
-        quiet or as_json, device, workers, model,
+        quiet or as_json, device, workers, model, smoothing,
     )  # fmt: skip
     command = None if report is None else shlex.join(["lure", *context.obj])
-    job, sources = FileJob(tuning, params, dtype, overwrite, command), files.find_inputs(inputs)
+    job = FileJob(tuning, params, saved_noise, dtype, overwrite, command)
+    sources = files.find_inputs(inputs)
     with on_cluster(scheduler) as client:
         if [Path(text) for text in inputs] == sources[:1] and not output.is_dir():
             paths = Paths(sources[0], output, report)

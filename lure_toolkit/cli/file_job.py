@@ -1,7 +1,6 @@
 """What ``lure denoise`` does with one file."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +9,17 @@ from lure_toolkit.cli.job import Job
 from lure_toolkit.cli.output import Outcome, noise_record, tuning_outcome
 from lure_toolkit.denoisers.base import Denoiser, describe
 from lure_toolkit.denoisers.registry import builtin_name
-from lure_toolkit.images import ImageSet
+from lure_toolkit.denoisers.smoothing import scaled_amount
+from lure_toolkit.files import Scene
+from lure_toolkit.images import ImageSet, open_images
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.causes import enlargement
 from lure_toolkit.noise.estimate import fit_noise
+from lure_toolkit.noise.misfit import find_misfit
+from lure_toolkit.tuning.restraint import amount_unscored
 from lure_toolkit.workflows.loading import load
 from lure_toolkit.workflows.scenes import Conversion
 from lure_toolkit.workflows.summary import describe_noise
-
-_OTHER_LEVEL = 1.3
 
 
 class Paths(NamedTuple):
@@ -43,12 +46,15 @@ class FileJob:
 
     tuning: Job
     params: Path | None
+    saved_noise: str | None
     dtype: str | None
     overwrite: bool
     command: str | None
 
     def __post_init__(self) -> None:
         job = self.tuning
+        if self.saved_noise and not (self.params or job.model):
+            raise ValueError("--saved-noise goes with --params or --model; leave it out.")
         self.saved = None if self.params is None else self._load(self.params)
         if job.model is not None and job.denoiser.stated_noise and self.command is None:
             self.saved = job.denoiser
@@ -57,25 +63,25 @@ class FileJob:
     def settings(self) -> str:
         """All that a result depends on, besides its input."""
         names = [field.name for field in fields(Job) if field.name not in ("quiet", "workers")]
-        return repr([*(getattr(self.tuning, name) for name in names), self.saved, self.dtype])
+        own = self.saved, self.saved_noise, self.dtype
+        return repr([*(getattr(self.tuning, name) for name in names), *own])
 
     def run(self, paths: Paths, *, overwrite: bool, client: Any = None) -> Outcome:
         """Read, tune or apply, and write."""
         (source, target, page), job = paths, self.tuning
-        opener = partial(job.open, denoiser=self.saved)
-        conversion = Conversion.checked(source, target, opener, self.dtype, overwrite)
+        conversion = Conversion.checked(source, target, self._open, self.dtype, overwrite)
         if page is not None:
             files.check_target(page, overwrite=overwrite)
             if page.resolve() in (source.resolve(), target.resolve()):
                 raise ValueError("The report needs a name of its own.")
         result, denoiser, opened = None, None, conversion.opened
         if opened.is_noise_free:
-            outcome = Outcome({}, {}, ["It has no noise, and is unchanged."])
+            cause = enlargement(conversion.image.sample)
+            outcome = Outcome({}, {}, [cause or "It has no noise, and is unchanged."])
         elif self.saved is not None:
-            denoiser = self.saved.replace(noise=job.noise(opened))
-            outcome = self._applied(denoiser, opened)
+            denoiser, outcome = self._apply_saved(self.saved, opened)
         else:
-            result = job.tune(opened)
+            result = job.tune(opened, self._other_noise(opened))
             denoiser, outcome = result.denoiser, tuning_outcome(result)
         if result is not None and conversion.image.is_in_memory:
             conversion.write(result.image)
@@ -103,23 +109,38 @@ class FileJob:
             )
         return saved.replace(job.fixed, scale=job.scale)
 
-    def _applied(self, denoiser: Denoiser, opened: ImageSet) -> Outcome:
-        lines = {"noise": describe_noise(denoiser.noise), "denoiser": describe(denoiser)}
-        record = {"noise": noise_record(denoiser.noise), "denoiser": denoiser.name}
-        is_unchecked = self.tuning.model and not self.tuning.states_level
-        notes = [*opened.notes, *(_other_noise(denoiser, opened) if is_unchecked else [])]
-        return Outcome(lines, record | {"params": dict(denoiser.given)}, notes)
+    def _open(self, scene: Scene) -> ImageSet:
+        if self.saved_noise == "measure":  # the saved kind of noise must not decide the scale
+            scale = (self.saved or self.tuning.denoiser).scale
+            return open_images(scene, scale=scale, nodata=self.tuning.nodata)
+        return self.tuning.open(scene, self.saved)
 
+    def _other_noise(self, opened: ImageSet) -> NoiseModel | None:
+        """Return the model to use in place of a saved one, and refuse one that clearly misfits."""
+        saved = (self.saved or self.tuning.denoiser).stated_noise
+        if (stated := self.tuning.noise(opened)) is not None or saved is None:
+            return stated
+        if self.saved_noise == "measure":
+            return fit_noise(opened.images)
+        if self.saved_noise is None and (misfit := find_misfit(saved, opened.images)):
+            raise ValueError(
+                f"This is not the noise that {self.params or self.tuning.model} was made for: "
+                f"{misfit}. Add --saved-noise measure to use this image's noise, or --saved-noise "
+                "keep to use the saved one."
+            )
+        return None
 
-def _other_noise(model: Denoiser, opened: ImageSet) -> list[str]:
-    """Say so if the image has clearly more or less noise than the model expects."""
-    try:
-        sigma = fit_noise(opened.images, family=model.noise.family).sigma
-    except ValueError:  # too small to measure
-        return []
-    if 1 / _OTHER_LEVEL < sigma / model.noise.sigma < _OTHER_LEVEL:
-        return []
-    return [
-        f"The image's noise has σ = {sigma:.3g}, and the model expects {model.noise.sigma:.3g}; "
-        "state it with --sigma or --looks, or fine-tune with lure train --model."
-    ]
+    def _apply_saved(self, saved: Denoiser, opened: ImageSet) -> tuple[Denoiser, Outcome]:
+        noise = self._other_noise(opened)
+        amount = saved.smoothing_amount if noise is None else amount_unscored(noise)
+        amount = scaled_amount(amount, self.tuning.smoothing)
+        denoiser = saved.replace(noise=noise).with_smoothing(amount)
+        lines = {
+            "noise": describe_noise(denoiser.noise) + ", as saved" * (noise is None),
+            "denoiser": describe(denoiser),
+        }
+        record: dict[str, Any] = {"noise": noise_record(denoiser.noise), "denoiser": denoiser.name}
+        record |= {"params": dict(denoiser.given), "smoothing": amount}
+        return denoiser, Outcome(
+            lines, record, [*opened.notes, *(noise.all_doubts if noise else [])]
+        )

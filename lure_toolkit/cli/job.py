@@ -6,6 +6,7 @@ from typing import Any
 
 from lure_toolkit.cli.parsing import import_denoiser, parse_params, parse_region
 from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.files import Scene
 from lure_toolkit.images import ImageSet, Scale, open_images
 from lure_toolkit.noise import NoiseModel
@@ -38,8 +39,10 @@ class Job:
     device: str = "auto"
     workers: int | None = None
     model: Path | None = None
+    smoothing: float = 1.0
 
     def __post_init__(self) -> None:
+        check_smoothing(self.smoothing)
         self.fixed, searched = parse_params(self.settings or [])
         Space(searched)  # refuses a bad range now
         self.denoiser = as_denoiser(self._find_denoiser()).replace(self.fixed, scale=self.scale)
@@ -90,10 +93,10 @@ class Job:
             return complete_noise(opened.images, self.sigma, self.looks)
         return fit_noise(opened.images, region=self.flat) if self.flat else None
 
-    def tune(self, opened: ImageSet) -> TuningResult:
+    def tune(self, opened: ImageSet, noise: NoiseModel | None = None) -> TuningResult:
         """Tune on the images. For a file that is too large to hold, the result is its mosaic's."""
         return tune_images(
-            self.denoiser.replace(noise=self.noise(opened)), opened.held(), self.space,
-            method=self.method, weights=self.weights, budget=self.budget,
+            self.denoiser.replace(noise=noise or self.noise(opened)), opened.held(), self.space,
+            method=self.method, weights=self.weights, budget=self.budget, smoothing=self.smoothing,
             workers=self.workers or 1, progress=self.progress, rng=self.seed,
         )  # fmt: skip

@@ -45,6 +45,9 @@ Weights = Annotated[
     Literal["auto", "plain", "relative"],
     Option(help="Score the plain error, or the error relative to local brightness."),
 ]
+Smoothing = Annotated[
+    float, Option(help="0 gives the input, 1 the tuned result, and more than 1 smooths more.")
+]
 Device = Annotated[str, Option(help="Where a network runs: auto, cpu, cuda, cuda:1 or mps.")]
 Workers = Annotated[
     int | None,

@@ -26,6 +26,7 @@ def tune(
     method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
+    smoothing: options.Smoothing = 1.0,
     device: options.Device = "auto",
     workers: options.Workers = None,
     seed: options.Seed = 0,
@@ -39,7 +40,7 @@ def tune(
 
     job = Job(
         denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
-        quiet or as_json, device, workers,
+        quiet or as_json, device, workers, smoothing=smoothing,
     )  # fmt: skip
     if output is not None:
         if output.suffix.lower() in files.IMAGE_SUFFIXES:
@@ -56,7 +57,8 @@ def noise(
     scale: options.Scale = None,
     nodata: options.Nodata = None,
     family: Annotated[
-        Literal["lognormal", "gamma", "nakagami", "gaussian"] | None,
+        Literal["lognormal", "gamma", "nakagami", "gaussian", "poissongaussian", "variancecurve"]
+        | None,
         Option(help="The family, if it is known."),
     ] = None,
     region: options.Region = None,
@@ -66,7 +68,7 @@ def noise(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Estimate one noise model from the images."""
+    """Estimate the noise that the images share, band by band."""
     from lure_toolkit import files
     from lure_toolkit.images import open_images
     from lure_toolkit.noise.estimate import fit_noise
@@ -76,7 +78,7 @@ def noise(
     scenes = [*map(files.open_scene, files.find_inputs(inputs))]
     opened = open_images(scenes, scale=scale, nodata=nodata)
     model = fit_noise(opened.images, family=family, region=flat, stack=stack)
-    notes = [*opened.notes, *model.doubts]
+    notes = [*opened.notes, *model.all_doubts]
     Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)
 
 

@@ -42,13 +42,17 @@ class Outcome:
 def noise_record(noise: NoiseModel) -> dict[str, Any]:
     """Return the model with what follows from it."""
     derived = {"sigma": noise.sigma, "looks": getattr(noise, "looks", None)}
-    return noise.to_dict() | derived | {"lag_one": noise.lag_one}
+    bands = [model and noise_record(model) for model in noise.per_band]
+    return noise.to_dict() | derived | {"lag_one": noise.lag_one, "per_band": bands}
 
 
 def risk_record(risk: Risk) -> dict[str, Any]:
     """Return the risk with the gain that follows from it."""
     gain = {"gain_db": risk.gain, "gain_interval_db": risk.gain_interval}
-    return {"risk": dataclasses.asdict(risk) | {"fits": risk.fits}} | gain
+    unknown = {} if risk.is_modelled else dict.fromkeys(("mse", "stderr", "input_mse"))
+    record = dataclasses.asdict(risk) | {"fits": risk.fits} | unknown
+    del record["gain_bounds"]
+    return {"risk": record} | gain
 
 
 def tuning_outcome(result: TuningResult) -> Outcome:
@@ -60,6 +64,7 @@ def tuning_outcome(result: TuningResult) -> Outcome:
         "scale": result.denoiser.scale,
         "denoiser": result.denoiser.name,
         "params": result.params,
+        "smoothing": result.smoothing,
         **risk_record(result.risk),
         "candidates": len(result.trials),
         "evaluations": result.evaluations,

@@ -8,10 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from lure_toolkit.denoisers import bands
 from lure_toolkit.denoisers.dropouts import lift_dropouts
 from lure_toolkit.denoisers.parameters import Domain, Parameter
-from lure_toolkit.denoisers.running import denoise_image
-from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.denoisers.running import denoise_image, run_on_planes
+from lure_toolkit.denoisers.smoothing import check_smoothing
+from lure_toolkit.denoisers.traits import Traits, is_builtin
 from lure_toolkit.images import Image, Scale
 from lure_toolkit.images.gaps import fill_missing
 from lure_toolkit.images.inputs import transform
@@ -26,7 +28,7 @@ class Denoiser:
 
     A subclass declares its `Parameter` attributes, and writes `filter` for one 2-D plane or
     `filter_stack` for all planes together. This class deals with channels, scales, missing pixels,
-    constant regions and dropouts.
+    constant regions, dropouts and clipped pixels.
 
     Parameters
     ----------
@@ -52,6 +54,9 @@ class Denoiser:
 
     parameters: Mapping[str, Parameter] = {}
     """The declared parameters by name."""
+
+    smoothing_amount = 1.0
+    """Set by `with_smoothing`."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -86,6 +91,12 @@ class Denoiser:
 
     __replace__ = replace
 
+    def with_smoothing(self, amount: float) -> Self:
+        """Return a copy that gives its input at 0, its own result at 1, and at 2 denoises twice."""
+        other = copy.copy(self)
+        other.smoothing_amount = check_smoothing(amount)
+        return other
+
     @property
     def name(self) -> str:
         """The name in messages and tables."""
@@ -93,7 +104,7 @@ class Denoiser:
 
     @property
     def noise(self) -> NoiseModel:
-        """The noise model, with the mean that the scale calls for."""
+        """The noise model, with the mean that the scale calls for. In `filter`, the plane's own."""
         if self._noise is None:
             raise ValueError(
                 f"{self.name} has no noise model: give noise=estimate_noise(image), or call "
@@ -120,7 +131,8 @@ class Denoiser:
 
     def __repr__(self) -> str:
         settings = [*self.given.items(), ("noise", self._noise), ("scale", self.scale)]
-        return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in settings if v is not None)})"
+        listed = ", ".join(f"{k}={v!r}" for k, v in settings if v is not None)
+        return f"{self.name}({listed}){_smoothing_suffix(self)}"
 
     # What a subclass writes.
 
@@ -168,7 +180,7 @@ class Denoiser:
             A value that marks missing pixels.
         """
         kind = is_multiplicative(self._noise)
-        work = partial(denoise_image, self, run=type(self).apply)
+        work = partial(denoise_image, self, run=run_on_planes)
         return transform(
             image, work, scale=self.scale, channel_axis=channel_axis, nodata=nodata,
             multiplicative=kind,
@@ -179,7 +191,13 @@ class Denoiser:
 
         A denoiser that runs on a device leaves the result there.
         """
-        prepared = lift_dropouts(np.where(image.noisy, planes, np.nan), self.noise)
+        if len((noise := self.noise).parts) > 1 or noise.floor:
+            noise.check_bands(image)
+            mixes = self.traits.mixes_bands or not is_builtin(type(self).filter_stack)
+            several = bands.evened_out if mixes else bands.band_by_band
+            split = several if len(noise.parts) > 1 else bands.over_floor
+            return split(partial(_apply_under, self), noise, planes, image)
+        prepared = lift_dropouts(np.where(image.noisy, planes, np.nan), noise)
         if (gaps := np.isnan(prepared)).all():
             return planes.copy()
         if not gaps.any():
@@ -193,6 +211,12 @@ class Denoiser:
         xp, to_device = namespace(denoised), partial(to_device_of, other=denoised)
         is_left = to_device(~image.noisy) | (xp.isnan(denoised) & to_device(gaps))
         return xp.where(is_left, to_device(planes), denoised)
+
+
+def _apply_under(denoiser: Denoiser, noise: NoiseModel, planes: Array, image: Image) -> AnyArray:
+    other = copy.copy(denoiser)
+    other.stated_noise = other._noise = noise
+    return Denoiser.apply(other, planes, image)
 
 
 def _configure(
@@ -218,4 +242,9 @@ def _configure(
 
 def describe(denoiser: Denoiser) -> str:
     """Return the name with the parameters that were given."""
-    return f"{denoiser.name}({', '.join(f'{k}={value}' for k, value in denoiser.given.items())})"
+    listed = ", ".join(f"{k}={value}" for k, value in denoiser.given.items())
+    return f"{denoiser.name}({listed}){_smoothing_suffix(denoiser)}"
+
+
+def _smoothing_suffix(denoiser: Denoiser) -> str:
+    return "" if (amount := denoiser.smoothing_amount) == 1 else f".with_smoothing({amount:.3g})"

@@ -18,6 +18,8 @@ def lift_dropouts(planes: Array, noise: NoiseModel) -> Array:
     """
     if not noise.multiplicative:
         return planes
+    if noise.floor:
+        return lift_dropouts(planes + noise.floor, noise.without_floor) - noise.floor
     darkness = noise.quantile(_VERY_DARK) / noise.quantile(0.5)
     lifted = [_lift(plane, darkness) for plane in planes]
     return lifted[0][None] if len(lifted) == 1 else np.stack(lifted)

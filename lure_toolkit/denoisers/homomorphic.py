@@ -9,7 +9,7 @@ from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import FLAG, Parameter
 from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.images.local_means import box_mean
-from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise import Gaussian, NoiseModel
 from lure_toolkit.noise.targets import TargetDetector
 from lure_toolkit.runtime.backends import AnyArray, Array, namespace
 
@@ -20,7 +20,8 @@ _MEAN_WINDOW = 65
 class Homomorphic(Denoiser):
     """A base for methods that assume additive noise. A subclass writes `filter_additive`.
 
-    Speckle is denoised as exp(filter(ln Y − E[ln N])); additive noise goes straight through.
+    Speckle is denoised as exp(filter(ln Y − E[ln N])); additive noise goes straight through, and
+    other noise through its model's `to_additive` and `from_additive`.
 
     Parameters
     ----------
@@ -48,15 +49,22 @@ class Homomorphic(Denoiser):
     @property
     def additive_noise(self) -> NoiseModel:
         """The model whose ``sigma`` and ``additive_covariance`` `filter_additive` meets."""
-        return dark_tail.shortened_noise(self.noise)[1] if self._shortens_tail else self.noise
+        if self._shortens_tail:
+            return dark_tail.shortened_noise(self.noise)[1]
+        if (noise := self.noise).sigma == noise.additive_sigma:
+            return noise
+        return Gaussian(noise.additive_sigma, correlation=noise.correlation)
 
     @property
     def traits(self) -> Traits:
         """The steps before and after `filter_additive` add to its reach."""
         if self.stated_noise is None:
             return super().traits
-        before = max(dark_tail.REACH * self._shortens_tail, targets.REACH * self._keeps_targets)
-        after = (_BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2) * self._restores_mean
+        models = [model for _, model in self.noise.parts]
+        is_speckle = any(model.multiplicative for model in models)
+        shortens = self.shorten_tail and any(map(dark_tail.has_dark_tail, models))
+        before = max(dark_tail.REACH * shortens, targets.REACH * self.keep_targets * is_speckle)
+        after = (_BRIGHTNESS_WINDOW // 2 + _MEAN_WINDOW // 2) * self.keep_mean * is_speckle
         return replace(super().traits, added_reach=before + after)
 
     @property

@@ -50,7 +50,7 @@ class HomomorphicFunction(Homomorphic):
     @property
     def traits(self) -> Traits:
         """The function sees the whole image, on one thread."""
-        return replace(super().traits, needs_whole=True, is_thread_safe=False)
+        return replace(super().traits, needs_whole=True, mixes_bands=True, is_thread_safe=False)
 
     def filter_stack(self, planes: Array, image: Image) -> AnyArray:
         """Hand the function all the planes, on its device if it has one."""

@@ -18,11 +18,11 @@ def reach_on(denoiser: Denoiser, image: Image) -> int | None:
         return None
     traits = denoiser.traits
     has_gaps = not image.noisy.all() if traits.is_prepared else np.isnan(image.planes).any()
-    lifts_dropouts = traits.is_prepared and denoiser.noise.multiplicative
+    lifts_dropouts = traits.is_prepared and any(m.multiplicative for _, m in denoiser.noise.parts)
     return reach * (GAP_FACTOR if has_gaps and not traits.takes_gaps else 1) + lifts_dropouts
 
 
-def responses_of(denoiser: Denoiser, image: Image, replacements: Array) -> Array:
+def responses_of(denoiser: Denoiser, image: Image, planes: Array, replacements: Array) -> Array:
     """Return each pixel's output of `apply` when it alone takes its replacement value.
 
     The result is NaN wherever `filter_response` does not tell.
@@ -30,7 +30,9 @@ def responses_of(denoiser: Denoiser, image: Image, replacements: Array) -> Array
     responses = np.full(image.planes.shape, np.nan)
     if not (denoiser.traits.is_prepared and still_holds(type(denoiser), "filter_response")):
         return responses
-    planes = image.noisy_planes
+    if len(denoiser.noise.parts) > 1 or denoiser.noise.floor or denoiser.smoothing_amount != 1:
+        return responses  # `apply` then does more than `filter`
+    planes = np.where(image.noisy, planes, np.nan)
     unknown = near_dropouts(planes, replacements, denoiser.noise)
     prepared = lift_dropouts(planes, denoiser.noise)
     if not denoiser.traits.takes_gaps and (gaps := np.isnan(prepared)).any():

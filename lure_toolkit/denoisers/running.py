@@ -6,11 +6,13 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from lure_toolkit.denoisers.smoothing import smooth_by, smoothed_reach, with_brightness_of
 from lure_toolkit.denoisers.traits import Traits, is_builtin, still_holds
 from lure_toolkit.images import Image, Scale
 from lure_toolkit.images.mapping import map_image
 from lure_toolkit.images.tiles import TILE, round_up
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.clipping import complete
 from lure_toolkit.runtime.backends import AnyArray, Array, to_host
 
 GAP_FACTOR = 3
@@ -27,12 +29,16 @@ class Runnable(Protocol):
 
     scale: Scale | None
     stated_noise: NoiseModel | None
+    smoothing_amount: float
 
+    @property
+    def noise(self) -> NoiseModel: ...  # noqa: D102
     @property
     def traits(self) -> Traits: ...  # noqa: D102
     @property
     def filter_reach(self) -> int | None: ...  # noqa: D102
     def replace(self, *, noise: NoiseModel | None) -> Self: ...  # noqa: D102
+    def with_smoothing(self, amount: float) -> Self: ...  # noqa: D102
     def apply(self, planes: Array, image: Image) -> AnyArray: ...  # noqa: D102
     def __call__(self, image: Any) -> Any: ...  # noqa: D102
 
@@ -44,7 +50,8 @@ def reach_of(denoiser: Runnable) -> int | None:
     """Return how many pixels away an input can affect a filtered plane, or None if any can."""
     if not still_holds(type(denoiser), "filter_reach") or denoiser.filter_reach is None:
         return None
-    return denoiser.filter_reach + denoiser.traits.added_reach
+    reach = denoiser.filter_reach + denoiser.traits.added_reach
+    return smoothed_reach(reach, denoiser.smoothing_amount)
 
 
 def margin_of(denoiser: Runnable) -> int:
@@ -69,16 +76,47 @@ def for_scale[D: Runnable](denoiser: D, scale: Scale | None) -> D:
     return denoiser if adapted is stated else denoiser.replace(noise=adapted)
 
 
+def run_on_planes(denoiser: Runnable, planes: Array, image: Image) -> AnyArray:
+    """Apply a denoiser with its amount of smoothing to planes whose clipped pixels are completed.
+
+    One that is not prepared for, such as a user's function, gets them clipped as they were stored.
+    """
+    return _smoothed(denoiser, denoiser.apply, planes, image)
+
+
+def _smoothed(
+    denoiser: Runnable, once: Callable[[Array, Image], AnyArray], planes: Array, image: Image
+) -> AnyArray:
+    is_prepared = denoiser.traits.is_prepared
+    denoised = once(planes if is_prepared else image.clip(planes), image)
+    if denoiser.smoothing_amount == 1:
+        return denoised
+
+    def again(first: Array) -> Array:
+        second = to_host(once(first, image))
+        return with_brightness_of(first, second, image, denoiser.noise) if is_prepared else second
+
+    return smooth_by(denoiser.smoothing_amount, image.clip(planes), to_host(denoised), again)
+
+
 def evaluate(denoiser: Runnable, planes: Array, image: Image) -> AnyArray:
     """Return what a call would give for these planes, even if a subclass overrides the call."""
     if is_builtin(type(denoiser).__call__):
-        return denoiser.apply(planes, image)
-    return image.with_source(np.asanyarray(denoiser(image.restore(planes)))).planes
+        return run_on_planes(denoiser, planes, image)
+
+    def call(planes: Array, image: Image) -> Array:
+        output = denoiser.with_smoothing(1)(image.restore(planes))
+        return image.with_source(np.asanyarray(output)).planes
+
+    return _smoothed(denoiser, call, planes, image)
 
 
 def denoise_planes(denoiser: Runnable, image: Image, run: Run = evaluate) -> Array:
     """Return the result for the planes of one image or tile."""
-    return to_host(run(for_scale(denoiser, image.scale), image.planes, image))
+    denoiser = for_scale(denoiser, image.scale)
+    is_completed = denoiser.traits.is_prepared and denoiser.stated_noise is not None
+    planes = complete(image, denoiser.noise) if is_completed else image.planes
+    return to_host(run(denoiser, planes, image))
 
 
 def denoise_image(denoiser: Runnable, image: Image, survey: Any = None, run: Run = evaluate) -> Any:

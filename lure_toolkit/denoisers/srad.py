@@ -7,6 +7,7 @@ import numpy as np
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.parameters import COUNT, POSITIVE, Parameter, Range
 from lure_toolkit.denoisers.traits import Traits
+from lure_toolkit.images.local_means import masked_mean
 from lure_toolkit.runtime.backends import Array
 from lure_toolkit.runtime.compiled import kernel
 
@@ -51,10 +52,13 @@ class SRAD(Denoiser):
         """Run the steps."""
         current = np.ascontiguousarray(np.pad(image, 1, constant_values=np.nan))
         following, coefficients = current.copy(), np.ones(current.shape)
-        constant, relative = float(self.noise.variance(np.zeros(()))), self.noise.relative_variance
+        # Where the variance is neither constant nor relative, it is read at the local brightness.
+        relative, variances = self.noise.relative_variance, np.zeros(image.shape)
+        if not self.noise.multiplicative:
+            variances += self.noise.variance(masked_mean(image, ~np.isnan(image), 3))
         for step in range(self.iterations):
             level = self.strength * math.exp(-2 * step * _TIME_STEP / _DECAY_TIME)
-            _find_coefficients(current, level * constant, level * relative, coefficients)
+            _find_coefficients(current, variances, level, level * relative, coefficients)
             _diffuse(current, coefficients, following)
             current, following = following, current
         return current[1:-1, 1:-1] / self.noise.mean
@@ -78,14 +82,16 @@ def _or_zero(value: float) -> float:
 
 
 @kernel
-def _find_coefficients(padded: Array, constant: float, relative: float, out: Array) -> None:
-    """Fill `out` with c, for a noise variance of ``constant + relative·M²``."""
+def _find_coefficients(
+    padded: Array, variances: Array, level: float, relative: float, out: Array
+) -> None:
+    """Fill `out` with c, for a noise variance of ``level·variances + relative·M²``."""
     for i in range(padded.shape[0] - 2):
         for j in range(padded.shape[1] - 2):
             north, south, west, east = _differences(padded, i, j)
             rise = (north + south + west + east) / 4
             spread = (north**2 + south**2 + west**2 + east**2) / 2 - rise**2
-            expected = constant + relative * (padded[i + 1, j + 1] + rise) ** 2
+            expected = level * variances[i, j] + relative * (padded[i + 1, j + 1] + rise) ** 2
             slowed = (1 + relative) * expected / (spread + relative * expected)
             out[i + 1, j + 1] = slowed if spread > expected else 1.0
 

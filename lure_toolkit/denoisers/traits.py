@@ -22,6 +22,8 @@ class Traits:
         Whether constant regions are masked and dropouts lifted before it runs.
     needs_whole : bool
         Whether tuning must show it all planes at their full size, and not windows.
+    mixes_bands : bool
+        Whether the filter must see all bands at once, also where their noise differs.
     is_thread_safe : bool
         Whether several threads may call it at once. Only built-in classes are believed.
     added_reach : int
@@ -37,6 +39,7 @@ class Traits:
     takes_gaps: bool = False
     is_prepared: bool = True
     needs_whole: bool = False
+    mixes_bands: bool = False
     is_thread_safe: bool = True
     added_reach: int = 0
     least_margin: int = 0

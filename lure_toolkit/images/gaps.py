@@ -1,12 +1,16 @@
 """Pixels that carry no noise or no data: finding them, and filling the gaps that they leave."""
 
 import numpy as np
+from scipy import ndimage
 
 from lure_toolkit.runtime.backends import Array
 from lure_toolkit.runtime.compiled import kernel
 
 _BLOCK = 5
 _ZERO_RUN = 16
+_SOLID = 11
+_RAGGED = 0.15  # the share of a region's outline that runs round lone pixels
+_CLEAR, _POROUS = 1, 2
 _FEWEST_FRAMES = 5
 _STILL = 0.9  # the share of frames in which a still pixel repeats the one before
 _FEWEST_CLIPPED, _CLIPPED_SHARE = 8, 1e-4
@@ -15,11 +19,16 @@ _FEWEST_CLIPPED, _CLIPPED_SHARE = 8, 1e-4
 def find_blank(planes: Array) -> Array:
     """Mark the regions of one constant value, such as an untagged border of zeros.
 
-    Noise leaves no such region. One counts if it holds a 5×5 block (25 samples of a signal) or a
-    straight run of 16 zeros. In a stack of five frames or more, the pixels that stand still while
-    others change count too, as the text of a cine loop does.
+    One counts if it holds a 5×5 block (25 samples of a signal) or a straight run of 16 zeros.
+    Clipped noise and sparse photons leave such regions too, but riddled with other values, so of a
+    ragged region only the solid 11×11 blocks count. In a stack of five frames or more, the pixels
+    that stand still while others change count too, as the text of a cine loop does.
     """
-    blank = np.array([_blank_regions(plane) for plane in planes])
+    regions = np.array([_blank_regions(plane) for plane in planes])
+    blank = regions == _CLEAR
+    if regions.max(initial=0) == _POROUS:
+        cores = ndimage.minimum_filter(regions == _POROUS, _SOLID, axes=(1, 2))
+        blank |= ndimage.maximum_filter(cores, _SOLID, axes=(1, 2))
     if len(planes) >= _FEWEST_FRAMES:
         still = np.mean(planes[1:] == planes[:-1], axis=0) >= _STILL
         if not np.all(still | np.isnan(planes)):  # copies of one image are as noisy as it is
@@ -27,13 +36,20 @@ def find_blank(planes: Array) -> Array:
     return blank
 
 
-def find_clipping_limit(values: Array, extreme: np.ufunc) -> float:
-    """Return the `extreme` value (fmin or fmax) if clipping has piled pixels up there, else NaN."""
-    limit = extreme.reduce(values, axis=None)
-    is_piled = np.count_nonzero(values == limit) > max(
-        _FEWEST_CLIPPED, _CLIPPED_SHARE * values.size
-    )
-    return float(limit) if is_piled else np.nan
+def find_clipping_limits(values: Array) -> tuple[float, float]:
+    """Return the least and the greatest value, each if clipping has piled pixels up there, or NaN.
+
+    A pile holds more pixels than the next value does, which the tail of rounded noise does not.
+    """
+    limits = []
+    for extreme in (np.fmin, np.fmax):
+        limit = extreme.reduce(values, axis=None)
+        count = np.count_nonzero(is_at := values == limit)
+        is_piled = count > max(_FEWEST_CLIPPED, _CLIPPED_SHARE * values.size)
+        if is_piled and (others := values[~is_at]).size:
+            is_piled = count > np.count_nonzero(others == extreme.reduce(others))
+        limits.append(float(limit) if is_piled and others.size else np.nan)
+    return limits[0], limits[1]
 
 
 def fill_missing(planes: Array) -> Array:
@@ -59,7 +75,7 @@ def _blank_regions(plane: Array) -> Array:
     rows, columns = plane.shape
     height = min(_BLOCK, rows)
     width = min(-(-(_BLOCK**2) // height), columns)
-    blank = np.zeros(plane.shape, np.bool_)
+    blank = np.zeros(plane.shape, np.uint8)
     wide_rows = np.zeros(columns, np.int64)
     zeros_above = np.zeros(columns, np.int64)
     for i in range(rows):
@@ -91,15 +107,34 @@ def _has_zero_or_run(row: Array) -> bool:
 
 @kernel
 def _flood(plane: Array, marked: Array, row: int, column: int) -> None:
-    marked[row, column] = True
-    front = [(row, column)]
-    while front:
-        i, j = front.pop()
+    """Mark a region as clear or as porous."""
+    value, outline, ragged = plane[row, column], 0, 0
+    marked[row, column] = _CLEAR
+    members, turn = [(row, column)], 0
+    while turn < len(members):
+        i, j = members[turn]
+        turn += 1
         for y, x in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
-            inside = 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]
-            if inside and not marked[y, x] and plane[y, x] == plane[row, column]:
-                marked[y, x] = True
-                front.append((y, x))
+            if not (0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]) or np.isnan(plane[y, x]):
+                continue
+            if plane[y, x] != value:
+                outline += 1
+                ragged += _equal_neighbours(plane, y, x, value) > 2
+            elif not marked[y, x]:
+                marked[y, x] = _CLEAR
+                members.append((y, x))
+    if ragged > _RAGGED * outline:
+        for i, j in members:
+            marked[i, j] = _POROUS
+
+
+@kernel
+def _equal_neighbours(plane: Array, i: int, j: int, value: float) -> int:
+    count = 0
+    for y, x in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
+        if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1]:
+            count += plane[y, x] == value
+    return count
 
 
 @kernel

@@ -12,8 +12,8 @@ import numpy as np
 from lure_toolkit.images.axes import ORDER, Axes, Window
 from lure_toolkit.images.bands import Band, magnitude
 from lure_toolkit.images.fills import find_fills, without_fills
-from lure_toolkit.images.gaps import find_blank, find_clipping_limit
-from lure_toolkit.images.scales import Scale, common_scale
+from lure_toolkit.images.gaps import find_blank, find_clipping_limits
+from lure_toolkit.images.scales import Scale, common_scale, quantity_of
 from lure_toolkit.images.tiles import is_large, tile_edges
 from lure_toolkit.runtime.backends import Array
 
@@ -42,6 +42,8 @@ class Image:
         For a large image, windows from all over it, laid side by side.
     whole_shape : tuple of int or None
         For a mosaic, the `shape` of the image that it stands for.
+    window_shape : tuple of int or None
+        For a mosaic, the rows and columns of each of its windows.
     is_surveyed : bool
         Whether the bands' fills were sought in all the pixels. If not, each crop seeks more.
     known_noisy : ndarray or None
@@ -53,6 +55,7 @@ class Image:
     bands: tuple[Band, ...]
     mosaic: Image | None = field(default=None, repr=False)
     whole_shape: tuple[int, ...] | None = None
+    window_shape: tuple[int, ...] | None = None
     is_surveyed: bool = True
     known_noisy: Array | None = field(default=None, repr=False)
 
@@ -61,12 +64,22 @@ class Image:
         """Return an image of linear values and their mask, both with five axes."""
         return cls(pixels, Axes(ORDER), (Band(),) * pixels.shape[2], known_noisy=noisy)
 
+    @classmethod
+    def from_planes(cls, planes: Array, noisy: Array) -> Image:
+        """Return an image of one band from linear values and their mask, both with three axes."""
+        return cls(planes, Axes("ZYX"), (Band(),), known_noisy=noisy)
+
     # What is known without reading it.
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """The numbers of times, slices, bands, rows and columns."""
         return self.axes.shape_of(self.source.shape)
+
+    @property
+    def unnamed_planes(self) -> int | None:
+        """The length of an axis that was taken for slices though it might hold bands, if any."""
+        return self.shape[1] if self.axes.is_guess and self.shape[2] == 1 else None
 
     @property
     def scale(self) -> Scale | None:
@@ -160,11 +173,28 @@ class Image:
     @cached_property
     def limits(self) -> tuple[Limits, ...]:
         """The clipping limits of each band."""
-        planes, count = self.noisy_planes, len(self.bands)
-        return tuple(
-            Limits(*(find_clipping_limit(planes[i::count], end) for end in (np.fmin, np.fmax)))
-            for i in range(count)
-        )
+        planes, count = self.planes if self.noisy.all() else self.noisy_planes, len(self.bands)
+        return tuple(Limits(*find_clipping_limits(planes[i::count])) for i in range(count))
+
+    @cached_property
+    def is_clipped(self) -> bool:
+        """Whether any band has a clipping limit."""
+        return not np.isnan(self.limits).all()
+
+    def clip(self, planes: Array) -> Array:
+        """Return `planes` within the limits, as the noisy pixels of this image were stored."""
+        if not self.is_clipped:
+            return planes
+        low, high = np.transpose(self.limits)[:, :, None, None]
+        clipped = np.fmin(np.fmax(planes.reshape(self.shape), low), high)
+        return np.where(self.noisy, clipped.reshape(planes.shape), planes)
+
+    @property
+    def saturated_share(self) -> float:
+        """The share of the pixels that lie in solid regions at the upper limit."""
+        highs = np.array([limits.high for limits in self.limits])[:, None, None]
+        is_solid = (self.pixels == highs).reshape(self.planes.shape) & ~self.noisy
+        return float(is_solid.sum() / max(np.count_nonzero(~np.isnan(self.planes)), 1))
 
     def clipped(self, end: str) -> Array:
         """Mark the noisy pixels of `planes` that lie at the "low" or at the "high" limit."""
@@ -203,6 +233,14 @@ class Image:
         noisy = None if noisy is None else noisy.reshape(self.shape)[window]
         bands = self.bands[window.bands]
         return Image(source, self.axes, bands, is_surveyed=self.is_surveyed, known_noisy=noisy)
+
+    def band(self, index: int) -> Image:
+        """Return one band of an image that is in memory, with its scale and its noisy pixels."""
+        part, band = (
+            np.s_[index :: len(self.bands)],
+            Band(scale=quantity_of(self.bands[index].scale)),
+        )
+        return replace(Image.from_planes(self.planes[part], self.noisy[part]), bands=(band,))
 
     def with_bands(self, bands: tuple[Band, ...]) -> Image:
         """Return the image with other bands, without reading its source again."""

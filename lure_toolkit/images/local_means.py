@@ -20,6 +20,14 @@ def box_mean(planes: AnyArray, window: int) -> AnyArray:
     return total / to_device_of(window_counts(planes.shape, window), planes)
 
 
+def masked_mean(planes: Array, valid: Array, window: int) -> Array:
+    """Average the valid pixels of each window. Where it has none, the mean is zero."""
+    if valid.all():
+        return box_mean(planes, window)
+    totals, shares = box_mean(np.where(valid, planes, 0), window), box_mean(valid, window)
+    return np.divide(totals, shares, out=np.zeros(planes.shape), where=shares > 0.5 / window**2)
+
+
 def window_counts(shape: tuple[int, ...], window: int) -> Array:
     """Return the number of pixels in each window."""
     return np.outer(*(_counts(length, window // 2) for length in shape[-2:]))

@@ -24,14 +24,18 @@ _DB_STEPS = (0.6, 20.0)  # the steps that speckle of 150 looks down to one look 
 _DB_PER_NEPER = 10 / np.log(10)
 _ALIKE = 3  # steps within this factor of each other can come from the same noise
 
+_OTHER_NOISE = 1.5  # steps beyond this factor of each other are worth measuring apart
+
 _FEW_VALUES, _MANY_VALUES = 16, 64
 _MOSTLY = 0.5
-_RELATED = 0.3  # a correlation between two bands
+_FEW_REPEATS = 0.25
+_RELATED, _SAME_SCENE = 0.3, 0.7  # correlations between two bands
 # Beside a speckled band, a band is smooth if its relative steps are below one of these shares of
 # that band's. The more it looks like noise, the fainter it must be.
 _SMOOTH_SHARE, _TERRAIN_SHARE, _ROUNDING_SHARE = 0.5, 0.25, 0.01
 _SMOOTH_ROUGHNESS = 0.6  # of the speckled band's roughness
 _TERRAIN_ROUGHNESS = 0.8  # Brownian terrain has 0.71
+_QUIET_ROUGHNESS = 0.83
 
 
 class Declared(NamedTuple):
@@ -78,6 +82,13 @@ def recognise(bands: list[Band], stored: list[Array], declared: Declared) -> lis
         replace(s.band, scale=scale_of(s)) if s in noisy else replace(s.band, has_noise=False)
         for s in samples
     ]
+
+
+def differ_in_noise(bands: list[tuple[Band, Array]]) -> bool:
+    """Whether the bands' steps differ both as they stand and as shares of their brightness."""
+    samples = [_Sample(band, band.unpack(stored), False) for band, stored in bands]
+    steps = np.array([(s.step, s.relative_step) for s in samples if s.step > 0]).reshape(-1, 2)
+    return bool(steps.size and np.all(steps.max(axis=0) > _OTHER_NOISE * steps.min(axis=0)))
 
 
 @dataclass(eq=False)
@@ -194,12 +205,22 @@ class _Sample:
 
     def is_faint_view_of(self, other: _Sample) -> bool:
         """Whether it shows the other band's scene under noise of its own, as a dim channel does."""
-        if self._runs.shape != other._runs.shape or self.roughness < _TERRAIN_ROUGHNESS:
+        if self._runs.shape != other._runs.shape:
             return False
         runs = np.stack([self._runs, other._runs])
         runs = runs[..., np.isfinite(runs).all(axis=(0, 1))]
         scene, noise = runs.mean(axis=1), runs[:, 1] + runs[:, 3] - 2 * runs[:, 2]
-        return _correlation(*noise) < _RELATED < _correlation(*scene)
+        related = _SAME_SCENE if self.roughness < _TERRAIN_ROUGHNESS else _RELATED
+        return _correlation(*noise) < related < _correlation(*scene)
+
+    @property
+    def has_quiet_noise(self) -> bool:
+        """Whether its quietest places are as rough as noise, though edges rule elsewhere."""
+        runs = self._runs[:, np.isfinite(self._runs).all(axis=0)]
+        if runs.shape[1] < _MANY_VALUES or self.repeats > _FEW_REPEATS:
+            return False
+        one, two = np.quantile(np.abs(runs[[1, 0]] + runs[[3, 4]] - 2 * runs[2]), 0.3, axis=1)
+        return bool(one > _QUIET_ROUGHNESS * two > 0)
 
 
 def _correlation(first: Array, second: Array) -> float:
@@ -232,6 +253,8 @@ def _is_plain(sample: _Sample, speckled: _Sample) -> bool:
     if (has_few or has_regions) and not sample.is_faint_view_of(speckled):
         return True
     share = sample.relative_step / speckled.relative_step
+    if share > _ROUNDING_SHARE and (sample.has_quiet_noise or sample.is_faint_view_of(speckled)):
+        return False
     if sample.roughness < _SMOOTH_ROUGHNESS * speckled.roughness:
         return share < _SMOOTH_SHARE
     # Additive noise is as strong in a bright band as in a dark one, though it is a smaller share.

@@ -15,6 +15,8 @@ from lure_toolkit.runtime.backends import Array
 MOSAIC_SIDE = 256
 _MOSAIC_WINDOWS = 16
 _MOST_MOSAIC_WINDOWS = 25  # where they are not full of data
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_GRID = 8  # moves keep the blocks of JPEG in place
 _STRIP = 16  # after an empty window, this many in its row are read at once
 
 
@@ -31,7 +33,7 @@ def spread_windows(images: Sequence[Image], side: int, bands: int | None = None)
     The order steps by the golden ratio, since even steps could all fall in one column.
     """
     places = [Place(n, w) for n, image in enumerate(images) for w in image.windows(side, bands)]
-    positions = np.arange(0.5, len(places)) * (np.sqrt(5) - 1) / 2 % 1
+    positions = np.arange(0.5, len(places)) * _GOLDEN % 1
     return [places[rank] for rank in positions.argsort().argsort()]
 
 
@@ -76,19 +78,40 @@ def mosaic_places(image: Image, side: int) -> list[Place]:
 
 def make_mosaic(image: Image, side: int) -> Image:
     """Lay windows from all over the noisy part of an image side by side, as one frame."""
-    places, crops, filled = mosaic_places(image, side), [], 0.0
-    for _, crop in sample_windows([image], places):
-        crops.append(crop)
-        filled += crop.noisy.sum() / sum(band.has_noise for band in crop.bands) / crop.noisy[0].size
-        if filled > _MOSAIC_WINDOWS - 1 or len(crops) == _MOST_MOSAIC_WINDOWS:
-            break
-    crops = crops or [_crop_with_data(image, places)]
+    places = mosaic_places(image, side)
+    moved = [Place(0, _off_the_grid(place.window, image)) for place in places]
+    crops = _fill(image, moved) or _fill(image, places) or [_crop_with_data(image, places)]
     rows, columns = crops[0].shape[3:]
     across = math.isqrt(len(crops))
     across = len(crops) if rows < side else 1 if columns < side else across
     starts = range(0, len(crops) - across + 1, across)
     stored = np.block([[crop.stored for crop in crops[i : i + across]] for i in starts])
-    return replace(image.with_source(image.axes.from_order(stored)), whole_shape=image.shape)
+    mosaic = image.with_source(image.axes.from_order(stored))
+    return replace(mosaic, whole_shape=image.shape, window_shape=(rows, columns))
+
+
+def _fill(image: Image, places: Sequence[Place]) -> list[Image]:
+    """Read windows until they hold enough noise for a mosaic."""
+    crops, filled = [], 0.0
+    for _, crop in sample_windows([image], places):
+        crops.append(crop)
+        filled += crop.noisy.sum() / sum(band.has_noise for band in crop.bands) / crop.noisy[0].size
+        if filled > _MOSAIC_WINDOWS - 1 or len(crops) == _MOST_MOSAIC_WINDOWS:
+            break
+    return crops
+
+
+def _off_the_grid(window: Window, image: Image) -> Window:
+    """Move a window a little, so that no regular pattern of the scene hides between windows."""
+
+    def moved(span: slice, limit: int) -> slice:
+        length = span.stop - span.start
+        move = length / 2 * (span.start // length * _GOLDEN % 1)
+        start = min(span.start + int(move // _GRID) * _GRID, limit - length)
+        return slice(start, start + length)
+
+    rows, columns = map(moved, window[3:], image.shape[3:], strict=True)
+    return window._replace(rows=rows, columns=columns)
 
 
 def _crop_with_data(image: Image, places: Sequence[Place]) -> Image:

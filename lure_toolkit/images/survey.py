@@ -11,7 +11,7 @@ import numpy as np
 from lure_toolkit.images.axes import ORDER, Axes
 from lure_toolkit.images.bands import Band
 from lure_toolkit.images.image import Image
-from lure_toolkit.images.recognition import Declared, recognise
+from lure_toolkit.images.recognition import Declared, differ_in_noise, recognise
 from lure_toolkit.images.sampling import MOSAIC_SIDE, make_mosaic, mosaic_places
 
 _MOST_GUESSED_BANDS = 16  # a longer axis without a name holds slices
@@ -22,12 +22,13 @@ _LATER_SIDE, _LATER_WINDOWS = 512, 16
 def survey(images: list[Image], declared: Declared, side: int = MOSAIC_SIDE) -> list[Image]:
     """Return the images of one input with their bands recognised, and mosaics of the large ones.
 
-    An axis without a name holds bands if its planes differ in kind, and slices if they do not.
+    An axis without a name holds bands if its planes differ in kind or in noise, and else slices.
     """
     if len(images) == 1 and (as_bands := _slices_as_bands(images[0])) is not images[0]:
         (surveyed,) = _survey([as_bands], declared, side)
         kinds = zip(surveyed.bands, _stored_bands(surveyed.sample), strict=True)
-        if len({(band.scale, band.has_noise) for band, values in kinds if _varies(values)}) > 1:
+        varied = [(band, values) for band, values in kinds if _varies(values)]
+        if len({(band.scale, band.has_noise) for band, _ in varied}) > 1 or differ_in_noise(varied):
             return [surveyed]
     return _survey(images, declared, side)
 

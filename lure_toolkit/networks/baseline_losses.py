@@ -43,7 +43,8 @@ class Sar2SarLoss(Loss):
             for _ in range(2)
         )
         output = module(source)
-        logs = output.log() if self.noise.multiplicative else output
+        noise = self.noise
+        logs = (output + noise.floor).log() if noise.multiplicative else noise.to_additive(output)
         return (logs - self.noise.to_additive(target)) ** 2
 
 
@@ -56,6 +57,6 @@ class Speckle2VoidLoss(Loss):
         """Return it without the terms in Y alone, so that it has no units."""
         alpha, beta = module(noisy, prior=True)
         looks = 1 / self.noise.relative_variance
-        ratio = looks * noisy / self.noise.mean / beta
+        ratio = looks * (noisy + self.noise.floor) / self.noise.mean / beta
         log_beta = torch.lgamma(alpha) + math.lgamma(looks) - torch.lgamma(alpha + looks)
         return (looks + alpha) * ratio.log1p() - looks * ratio.log() + log_beta

@@ -22,8 +22,8 @@ def load(path: PathLike, module: nn.Module | None = None, **options: Any) -> Net
     **options
         The device, precision, tile and views of `Network`.
     """
-    module, arguments = read(path, module)
-    return Network(module, **arguments | options)
+    module, arguments, smoothing = read(path, module)
+    return Network(module, **arguments | options).with_smoothing(smoothing)
 
 
 def load_any(path: PathLike, device: Device) -> Network | nn.Module:

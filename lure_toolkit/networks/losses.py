@@ -20,6 +20,16 @@ Model = Callable[..., Any]
 _MOST_PASSES = 6
 
 
+def check_one_model(noise: NoiseModel) -> NoiseModel:
+    """Return `noise`, or raise a ValueError if its bands have different models."""
+    if len(check_noise(noise).parts) > 1:
+        raise ValueError(
+            "Training takes one noise model for all bands, and these bands have different ones. "
+            "Train on each band with its own model from noise.bands."
+        )
+    return noise
+
+
 class Loss:
     """A weighted mean over the pixels that hold data. A subclass writes `errors`.
 
@@ -39,7 +49,7 @@ class Loss:
     """The power of a squared error that it is; 0 for a loss that has no units to weight."""
 
     def __init__(self, noise: NoiseModel, *, rng: Seed = 0) -> None:
-        self.noise, self.rng = check_noise(noise), stream(rng, "loss")
+        self.noise, self.rng = check_one_model(noise), stream(rng, "loss")
 
     def __call__(
         self,
@@ -179,7 +189,7 @@ class LureLoss(Loss):
         """Return each pixel's estimate of its squared error."""
 
         def run(images: list[Tensor]) -> tuple[Tensor, ...]:
-            return module(torch.cat(images)).chunk(len(images))
+            return self.noise.in_risk_units(module(torch.cat(images))).chunk(len(images))
 
         terms = self._shift_terms if self.method == "shift" else self._taylor_terms
         return self.noise.squared_error(noisy, *terms(run, noisy))
@@ -218,7 +228,7 @@ class OracleLoss(Loss):
 
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
         """Return (f − X)²."""
-        return (module(noisy) - clean) ** 2
+        return (self.noise.in_risk_units(module(noisy)) - self.noise.in_risk_units(clean)) ** 2
 
 
 class _Filling:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.files import atomic_path
 from lure_toolkit.networks.architectures import ARCHITECTURES, build
 from lure_toolkit.networks.architectures.base import Architecture, Wrapped, name_of
@@ -18,7 +19,7 @@ from lure_toolkit.networks.history import Training
 from lure_toolkit.noise import noise_from_dict
 
 FORMAT = "lure_toolkit model"
-VERSION = 2
+VERSION = 3
 SUFFIX = ".safetensors"
 
 _KEY = "lure_toolkit"
@@ -58,6 +59,7 @@ def write(
         "noise": network.noise.to_dict(),
         "scale": network.scale,
         "params": network.params,
+        "smoothing": network.smoothing_amount,
         "training": training and training.to_dict(),
     }
     tensors = {k: v.cpu().contiguous().clone() for k, v in module.state_dict().items()}
@@ -76,8 +78,8 @@ def is_model(path: str | os.PathLike[str]) -> bool:
 
 def read(
     path: str | os.PathLike[str], module: nn.Module | None
-) -> tuple[nn.Module, dict[str, Any]]:
-    """Return the module in a file, and the other arguments of its `Network`."""
+) -> tuple[nn.Module, dict[str, Any], float]:
+    """Return the module in a file, the other arguments of its `Network`, and its smoothing."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such file; check the name")
     try:
@@ -93,11 +95,12 @@ def read(
         arguments = {"noise": noise_from_dict(record["noise"]), "scale": record["scale"]}
         arguments |= {name: bool(record["params"][name]) for name in ("keep_targets", "keep_mean")}
         arguments |= {name: record["params"][name] for name in ("target_odds", "views")}
+        smoothing = check_smoothing(record["smoothing"] if record["version"] > 2 else 1)
         training = record["training"] and Training.from_dict(record["training"])
     except Exception as error:  # a damaged file fails in many ways
         cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise ValueError(f"{path} cannot be read as a model: {cause}.") from error
-    return module, arguments | {"training": training}
+    return module, arguments | {"training": training}, smoothing
 
 
 def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:

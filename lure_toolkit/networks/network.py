@@ -15,7 +15,7 @@ from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.images import Image, ImageSet, Scale
 from lure_toolkit.images.tiles import round_up
 from lure_toolkit.networks import model_files
-from lure_toolkit.networks.architectures.base import Architecture, name_of, tiling_of
+from lure_toolkit.networks.architectures.base import Architecture, channels_of, name_of, tiling_of
 from lure_toolkit.networks.devices import Device, Precision
 from lure_toolkit.networks.history import Training
 from lure_toolkit.networks.recipes import find_recipe
@@ -116,7 +116,10 @@ class Network(Homomorphic):
     def traits(self) -> Traits:
         """It sees whole images on one thread, and a tile gets the context that the module needs."""
         margin = round_up(tiling_of(self._runner.module)[0], 32)
-        return replace(super().traits, needs_whole=True, is_thread_safe=False, least_margin=margin)
+        return replace(
+            super().traits, needs_whole=True, is_thread_safe=False, least_margin=margin,
+            mixes_bands=channels_of(self._runner.module) > 1,
+        )  # fmt: skip
 
     def filter_stack(self, planes: Array, image: Image) -> AnyArray:
         """Run the module on its device, and leave the result there."""

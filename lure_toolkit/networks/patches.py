@@ -16,6 +16,7 @@ from lure_toolkit.denoisers.dropouts import lift_dropouts
 from lure_toolkit.images import Image, ImageSet
 from lure_toolkit.images.axes import Window
 from lure_toolkit.images.sampling import Place, sample_windows, spread_windows
+from lure_toolkit.networks.losses import check_one_model
 from lure_toolkit.networks.renoising import clipped_share, find_teacher, why_unsafe
 from lure_toolkit.networks.views import symmetries
 from lure_toolkit.noise import NoiseModel
@@ -89,10 +90,11 @@ class Patches:
         surveyed = survey(self._noisy, self._parts)
         numbers = {part: number for number, part in enumerate(self._parts)}
         self._surveyed, images = [numbers[part] for part in surveyed], [*surveyed.values()]
-        self.noise = (noise or fit_noise(images)).for_scale(noisy.scale)
+        self.noise = (noise or fit_noise(images, shared=True)).for_scale(noisy.scale)
+        check_one_model(self.noise)
         self.notes = [*noisy.notes, *self.noise.doubts]
         self.why_unsafe = why_unsafe(self.noise, clipped_share(images))
-        pooled = _joined([Observation.of(image) for image in images])
+        pooled = _joined([Observation.of(image).away_from_saturation() for image in images])
         (pooled,), self.weighting = apply_weights([pooled], weights, self.noise)
         errors = pooled.weights * self.noise.input_error(pooled.planes)
         self.unit = float(errors[pooled.weights > 0].mean())
@@ -114,15 +116,19 @@ class Patches:
         number, window = self._parts[index]
         if not (image := self._noisy[number].crop(window)).noisy.any():
             return None
-        found = Observation.of(image)
+        found = Observation.of(image).away_from_saturation()
         found = found.relative(self.noise) if self.weighting == "relative" else found
         planes = lift_dropouts(image.noisy_planes, self.noise)
         # Rounded values would give the shifts away.
         dithered = image.dither(planes, stream(self._seed + index, "dither"))
-        planes = np.where(dithered > 0, dithered, planes) if self.noise.multiplicative else dithered
+        planes = np.where(self._is_possible(dithered), dithered, planes)
         pixels = planes.reshape(image.shape)
         valid = ~np.isnan(pixels)
         return Observation(Image.from_pixels(pixels, valid), found.weights * valid[0, 0])
+
+    def _is_possible(self, values: Array) -> Array:
+        """Mark the values that the noise model can take the logarithm of, if it takes one."""
+        return (values > -self.noise.floor) | (not self.noise.multiplicative)
 
     def _hold_out(self, surveyed: list[int], share: float) -> Observation | None:
         """Take a share of the pixels in one window of each surveyed part out of the loss."""
@@ -157,9 +163,7 @@ class Patches:
         if self._clean is not None:
             number, window = self._parts[index]
             clean = self._clean[number].crop(window).planes
-            layers.append(
-                np.where(clean > 0, clean, np.nan) if self.noise.multiplicative else clean
-            )
+            layers.append(np.where(self._is_possible(clean), clean, np.nan))
         elif self._teacher is not None:
             layers.append(self._teacher(observation.planes))
         stacked = torch.as_tensor(np.stack(layers), dtype=torch.float32, device=self._device)

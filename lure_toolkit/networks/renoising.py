@@ -16,8 +16,9 @@ from lure_toolkit.denoisers.bm3d.denoiser import BM3D
 from lure_toolkit.images import Image, open_images
 from lure_toolkit.networks.architectures.base import local_mean
 from lure_toolkit.networks.losses import Loss, Model
-from lure_toolkit.noise import NoiseModel
-from lure_toolkit.runtime.backends import Array, to_device_of
+from lure_toolkit.noise import Gaussian, NoiseModel
+from lure_toolkit.noise.families import is_multiplicative
+from lure_toolkit.runtime.backends import Array, to_device_of, to_host
 from lure_toolkit.runtime.seeds import stream
 from lure_toolkit.tuning.tuner import tune_images
 
@@ -53,16 +54,15 @@ def find_teacher(samples: list[Array], noise: NoiseModel, weights: Any) -> Calla
     They keep a quarter of what BM3D removed, since texture that the network never sees it will
     later smooth away.
     """
-    opened = open_images(samples, multiplicative=noise.multiplicative)
+    opened = open_images(samples, multiplicative=is_multiplicative(noise))
     denoiser = tune_images(BM3D(noise=noise), opened, weights=weights, progress=False).denoiser
 
     def teach(planes: Array) -> Array:
         denoised = np.stack([p if np.isnan(p).all() else denoiser(p) for p in planes])
-        residual = noise.to_additive(planes) - noise.to_additive(denoised)
         if not noise.multiplicative:
-            return denoised + _KEPT_RESIDUAL * residual
-        textured = denoised * np.exp(_KEPT_RESIDUAL * residual)
-        return textured / np.nanmean(textured / denoised)
+            return denoised + _KEPT_RESIDUAL * (planes - denoised)
+        factors = np.exp(_KEPT_RESIDUAL * (noise.to_additive(planes) - noise.to_additive(denoised)))
+        return (denoised + noise.floor) * factors / np.nanmean(factors) - noise.floor
 
     return teach
 
@@ -79,22 +79,25 @@ class RenoiseLoss(Loss):
 
     def errors(self, module: Model, noisy: Tensor, clean: Any) -> Tensor:
         """Corrupt `clean` anew; `noisy` is not used."""
+        noise = self.noise
+        if not (noise.multiplicative or isinstance(noise, Gaussian)):  # no one field serves it
+            fresh = to_device_of(noise.corrupt_planes(to_host(clean), self.rng), clean)
+            return (noise.in_risk_units(module(fresh)) - noise.in_risk_units(clean)) ** 2
         field = self._windows(clean)
-        if not self.noise.multiplicative:
+        if not noise.multiplicative:
             return (module(clean + field) - clean) ** 2
-        brightness = local_mean(clean)
+        brightness = local_mean(clean := clean + noise.floor)
         contrasts = to_device_of(self.rng.choice(_CONTRASTS, (len(clean), 1, 1, 1)), clean)
         varied = (clean / brightness) ** contrasts
         varied = varied * brightness / local_mean(varied)
-        return (module(varied * field) - varied) ** 2
+        return (module(varied * field - noise.floor) + noise.floor - varied) ** 2
 
     @cached_property
     def _field(self) -> Tensor:
         """One large draw of the noise, since drawing it correlated costs more than a step."""
         flat = np.full((_FIELD_SIDE, _FIELD_SIDE), float(self.noise.multiplicative))
-        return torch.tensor(
-            self.noise.corrupt_planes(flat, stream(0, "field")), dtype=torch.float32
-        )
+        field = self.noise.without_floor.corrupt_planes(flat, stream(0, "field"))
+        return torch.tensor(field, dtype=torch.float32)
 
     def _windows(self, batch: Tensor) -> Tensor:
         self._field = self._field.to(batch.device)

@@ -46,8 +46,13 @@ def lag_one(lags: Array) -> tuple[float, float]:
     return float(padded[row + 1, column]), float(padded[row, column + 1])
 
 
-def spread_over(field: AnyArray, lags: Array) -> AnyArray:
-    """Convolve the last two axes of `field` with `lags`; beyond the border lie zeros."""
+def spread_over(field: AnyArray, lags: Array | list[Array]) -> AnyArray:
+    """Convolve the last two axes of `field` with `lags`; beyond the border lie zeros.
+
+    A list holds the lags of each plane.
+    """
+    if isinstance(lags, list):
+        return np.stack([*map(spread_over, field, lags, strict=True)])
     if lags.size == 1:
         return field * lags.item()
     if (xp := namespace(field)) is np:

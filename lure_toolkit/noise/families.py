@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from lure_toolkit.noise.curve import VarianceCurve
 from lure_toolkit.noise.gamma import Gamma, Nakagami
 from lure_toolkit.noise.gaussian import Gaussian
 from lure_toolkit.noise.lognormal import Lognormal
 from lure_toolkit.noise.model import NoiseModel
+from lure_toolkit.noise.photons import PoissonGaussian
 
 FAMILIES: dict[str, type[NoiseModel]] = {
-    family.__name__.lower(): family for family in (Lognormal, Gamma, Nakagami, Gaussian)
+    family.__name__.lower(): family
+    for family in (Lognormal, Gamma, Nakagami, Gaussian, PoissonGaussian, VarianceCurve)
 }
 
 
@@ -21,7 +24,8 @@ def find_family(name: str) -> type[NoiseModel]:
 
 def noise_from_dict(values: dict[str, Any]) -> NoiseModel:
     """Undo `NoiseModel.to_dict`."""
-    arguments = dict(values)
+    bands = [band and noise_from_dict(band) for band in values.get("per_band", ())]
+    arguments: dict[str, Any] = values | {"per_band": bands}
     return find_family(arguments.pop("family"))(**arguments)
 
 
@@ -33,5 +37,10 @@ def check_noise(noise: Any) -> NoiseModel:
 
 
 def is_multiplicative(noise: NoiseModel | None) -> bool | None:
-    """Whether a stated model is multiplicative, or None if no model was stated."""
-    return None if noise is None else check_noise(noise).multiplicative
+    """Whether a stated model makes the values a positive image times a factor.
+
+    The answer is None if none was stated, its bands disagree, or a floor allows negative values.
+    """
+    models = [] if noise is None else [model for _, model in check_noise(noise).parts]
+    kinds = {None if model.floor else model.multiplicative for model in models}
+    return kinds.pop() if len(kinds) == 1 else None

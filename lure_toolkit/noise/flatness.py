@@ -10,6 +10,8 @@ from lure_toolkit.runtime.backends import Array
 
 _FEWEST_FLAT = 0.04
 _BUSIER = 0.3
+_GROSS = 10  # standard deviations
+_SWAY = 0.1  # the share by which one patch must raise the mean of all to be worth leaving out
 # The error that texture leaves in σ, as a share of the texture that was taken out. Correlated noise
 # is harder to tell from it.
 _TEXTURE_ERRORS = {"white": 0.27, "correlated": 0.45}
@@ -25,6 +27,7 @@ class Measurement(NamedTuple):
     texture: float  # its share of the flat patches' spectrum
     levels: Array  # each patch's variance at high frequencies, over the noise's
     busyness: Array  # each patch's other frequencies over those; near 1 for pure noise
+    support: float = 1.0  # the share of the small patches that are as flat as pure noise
 
 
 def patch_energies(patches: Array) -> Array:
@@ -56,10 +59,10 @@ def measure_noise(
     floor = FLOOR * max(expected.mean(), 1e-6 * energies.mean()) if options.falloff else 0
     for deviations in [np.inf] if all_flat else [-np.inf, 1.2, 1.2]:
         ratios = (energies + floor) / (np.maximum(expected, 0) + floor)
-        spectrum, busier, flat = _flat_spectra(energies, ratios, deviations)
+        spectrum, busier, flat = flat_spectra(energies, ratios, deviations)
         fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, options)
         expected, floor = fit.variance * dct_variances(fit.lags, shape), FLOOR * fit.variance
-    levels, busyness = _levels(energies, np.maximum(expected, 0), floor)
+    levels, busyness = band_levels(energies, np.maximum(expected, 0), floor)
     chance = np.sqrt(np.sum(fit.lags**2) / (2 * pixels * flat.mean()))
     sigma = np.sqrt(fit.variance)
     from_texture = fit.texture * _TEXTURE_ERRORS["correlated" if options.falloff else "white"]
@@ -67,7 +70,9 @@ def measure_noise(
     return Measurement(sigma, stderr, fit.lags, flat, fit.texture, levels, busyness)
 
 
-def _flat_spectra(energies: Array, ratios: Array, deviations: float) -> tuple[Array, Array, Array]:
+def flat_spectra(
+    energies: Array, ratios: Array, deviations: float, least_share: float = _FEWEST_FLAT
+) -> tuple[Array, Array, Array]:
     """Return the mean spectra of the flat patches and of some more, and which are flat.
 
     A patch is flat if its lower frequencies are within `deviations` of what noise gives. One that
@@ -76,23 +81,27 @@ def _flat_spectra(energies: Array, ratios: Array, deviations: float) -> tuple[Ar
     """
     count, shape = len(energies), energies.shape[1:]
     radius, odd = frequencies(shape), np.indices(shape).sum(axis=0) % 2 == 1
-    fewest = min(count, max(12, round(_FEWEST_FLAT * count)))
+    fewest = min(count, max(12, round(least_share * count)))
     spectrum, busier, flat = np.empty(shape), np.empty(shape), np.zeros(count)
-    for half in (odd, ~odd):
-        weights = (half & (radius > 0)) / (1 + (radius / (0.3 + 3.2 / max(shape))) ** 4)
-        weights /= weights.sum()
-        scores = np.tensordot(ratios, weights, 2)
-        limit = 1 + deviations * np.sqrt(2 * np.sum(weights**2))
-        chosen = max(fewest, int(np.sum(scores <= limit)))
-        order = np.argsort(scores)
-        more = chosen + int(_BUSIER * (count - chosen))
-        spectrum[~half] = energies[order[:chosen]].mean(axis=0)[~half]
-        busier[~half] = energies[order[:more]].mean(axis=0)[~half]
-        flat[order[:chosen]] += 0.5
+    weights = (radius > 0) / (1 + (radius / (0.3 + 3.2 / max(shape))) ** 4) * np.array([odd, ~odd])
+    weights /= weights.sum(axis=(1, 2), keepdims=True)
+    scores = np.tensordot(weights, ratios, ((1, 2), (1, 2)))
+    for own, half in enumerate((odd, ~odd)):
+        spread = np.sqrt(2 * np.sum(weights[own] ** 2))
+        chosen = max(fewest, int(np.sum(scores[own] <= 1 + deviations * spread)))
+        order, other = np.argsort(scores[own]), scores[1 - own]
+        more = order[: chosen + int(_BUSIER * (count - chosen))]
+        # A slope, or an edge through the middle, lies wholly in one half, far above any noise.
+        usual = np.quantile(other[order[:chosen]], 0.25, method="lower")
+        limit = abs(usual) * (1 + max(_GROSS * spread, _SWAY * chosen))
+        kept = order[:chosen][other[order[:chosen]] <= limit]
+        spectrum[~half] = energies[kept].mean(axis=0)[~half]
+        busier[~half] = energies[more].mean(axis=0)[~half]
+        flat[kept] += 0.5
     return spectrum, busier, flat
 
 
-def _levels(energies: Array, expected: Array, floor: float) -> tuple[Array, Array]:
+def band_levels(energies: Array, expected: Array, floor: float) -> tuple[Array, Array]:
     """Compare the lower and the upper half of the frequencies at which the noise is strong."""
     weights = expected / (expected + floor) ** 2
     radius = frequencies(expected.shape)

@@ -142,6 +142,8 @@ class Gamma(_MultiLook):
         The equivalent number of looks, L.
     mean : float, optional
         E[N]; 1 by default.
+    floor : float
+        A subtracted thermal floor t, with Y = (X + t)·N − t.
     correlation : array_like, optional
         The correlation of N; see `NoiseModel`.
     stderr : float

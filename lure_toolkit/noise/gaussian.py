@@ -12,8 +12,8 @@ from lure_toolkit.noise.model import ExactShift, NoiseModel
 from lure_toolkit.runtime.backends import Array, namespace
 
 # Central differences, in σ. A finite step also sees jumps, such as those of a hard threshold.
-_SHIFT_STEP = 0.25
-_EXACT_STEP = 0.05
+SHIFT_STEP = 0.25
+EXACT_STEP = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +32,7 @@ class Gaussian(NoiseModel):
 
     multiplicative = False
     mean = 1.0
+    floor = 0.0
     relative_variance = 0.0
 
     def corrupt_planes(self, planes: Array, rng: np.random.Generator) -> Array:
@@ -54,21 +55,21 @@ class Gaussian(NoiseModel):
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Return Y + h·(up − down), spread by the correlation."""
-        return self._add(noisy, self._step(_SHIFT_STEP), 1.0 * up - 1.0 * down)
+        return self._add(noisy, self._step(SHIFT_STEP), 1.0 * up - 1.0 * down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f − σ²·∂f/∂Y."""
-        return noisy * neither - self.sigma**2 * (up - down) / (2 * self._step(_SHIFT_STEP))
+        return noisy * neither - self.sigma**2 * (up - down) / (2 * self._step(SHIFT_STEP))
 
     def exact_shifts(self, noisy: Array) -> list[ExactShift]:
         """Return the two sides of a central difference."""
-        steps = self._step(_EXACT_STEP) * np.array([-1, 1])
+        steps = self._step(EXACT_STEP) * np.array([-1, 1])
         return [ExactShift(partial(self._add, noisy, h), -(self.sigma**2) / (2 * h)) for h in steps]
 
     @property
     def shift_power(self) -> float:
         """The step is scaled so that correlation does not change this."""
-        return _SHIFT_STEP**2
+        return SHIFT_STEP**2
 
     def first_order_shift(self, noisy: Array) -> tuple[float, Array]:
         """Return σ and the correlation."""

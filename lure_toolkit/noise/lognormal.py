@@ -23,6 +23,8 @@ class Lognormal(Speckle):
         Standard deviation of ln N, at most 5.
     mean : float, optional
         E[N]. The default is exp(σ²/2), the paper's μ = 0.
+    floor : float
+        A subtracted thermal floor t, with Y = (X + t)·N − t.
     correlation : array_like, optional
         The correlation of ln N; see `NoiseModel`.
     stderr : float

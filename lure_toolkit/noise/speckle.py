@@ -7,7 +7,7 @@ size-biased noise back into the noise (Theorem 2.2 of the LURE paper, for lognor
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +19,8 @@ from lure_toolkit.noise.model import ExactShift, LossDesign, NoiseModel
 from lure_toolkit.runtime.backends import Array, namespace, to_device_of
 
 # A training loss takes this many groups for each unit of `shift_power`, by the kind of S.
-_CONSTANT_GROUPS, _RANDOM_GROUPS = 8, 13
+_CONSTANT_GROUPS, _RANDOM_GROUPS, _SPREAD_GROUPS = 8, 13, 20
+_LEAST_FACTOR = 1e-3  # where the shifts of several neighbours add up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -30,12 +31,17 @@ class Speckle(NoiseModel):
     ----------
     mean : float, optional
         E[N]. With 1, a denoised image keeps the mean of the noisy one.
+    floor : float
+        A level t that carried speckle too and was then subtracted, as a radar's thermal noise is:
+        Y = (X + t)·N − t. The mean is then 1.
     correlation, stderr
         See `NoiseModel`.
     """
 
     mean: float = None  # type: ignore[assignment]
+    floor: float = 0.0
 
+    kind = "multiplicative"
     multiplicative = True
 
     has_random_shift: ClassVar[bool] = False
@@ -43,9 +49,28 @@ class Speckle(NoiseModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._set_not_negative("floor")
         if self.mean is None:
-            object.__setattr__(self, "mean", self._natural_mean)
+            object.__setattr__(self, "mean", 1.0 if self.floor else self._natural_mean)
         self._set_positive("mean")
+        if self.floor and self.mean != 1:
+            raise ValueError(f"Speckle over a floor has the mean 1, not {self.mean}.")
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The level, the mean, and the floor if there is one."""
+        return super().levels | ({"floor": self.floor} if self.floor else {"mean": self.mean})
+
+    @cached_property
+    def without_floor(self) -> Self:
+        """The model of Y + `floor`."""
+        return replace(self, floor=0.0, per_band=()) if self.floor else self
+
+    def _lifted(self, values: Array) -> Array:
+        return values + self.floor if self.floor else values
+
+    def _dropped(self, values: Array) -> Array:
+        return values - self.floor if self.floor else values
 
     # A family describes N / E[N].
 
@@ -88,24 +113,27 @@ class Speckle(NoiseModel):
         """E[N²]."""
         return self.mean**2 * (1 + self.relative_variance)
 
-    def for_scale(self, scale: Scale | None) -> Self:
+    def _for_scale(self, scale: Scale | None) -> Self:
         """Return the model in which the power of N that is an intensity has the mean 1."""
-        if (power := kept_power(scale)) is None:
+        if (power := kept_power(scale)) is None or self.floor:
             return self
         mean = 1.0 if power == 1 else (1 + self.relative_variance) ** -0.5
         return self if mean == self.mean else replace(self, mean=mean)
 
     def corrupt_planes(self, planes: Array, rng: np.random.Generator) -> Array:
         """Return X·N."""
-        return planes * (self.mean * self._draw_relative(planes.shape, rng))
+        factors = self.mean * self._draw_relative(planes.shape, rng)
+        return self._dropped(self._lifted(planes) * factors)
 
     def clean_square(self, noisy: Array) -> Array:
         """Return Y² / E[N²]."""
-        return noisy**2 / self.second_moment
+        square = self._lifted(noisy) ** 2 / self.second_moment
+        return square - self.floor * (2 * noisy + self.floor) if self.floor else square
 
     def input_error(self, noisy: Array) -> Array:
         """Return X²·E[(N − 1)²]."""
-        return self.clean_square(noisy) * (self.second_moment - 2 * self.mean + 1)
+        square = self._lifted(noisy) ** 2 / self.second_moment
+        return square * (self.second_moment - 2 * self.mean + 1)
 
     @property
     def _mean_factors(self) -> Array:
@@ -115,15 +143,20 @@ class Speckle(NoiseModel):
     def _own_factors(self, noisy: Array, down: Array, rng: np.random.Generator) -> Array | float:
         return to_device_of(self._draw_factors(down, rng), noisy) if self.has_random_shift else 1.0
 
-    def _lower(self, noisy: Array, own: Array | float, down: Array) -> Array:
-        lowered = _scaled(noisy, down, self._mean_factors)
-        if self.has_random_shift:
+    def _lower(self, lifted: Array, own: Array | float, down: Array) -> Array:
+        lowered = _scaled(lifted, down, self._mean_factors)
+        if self.has_random_shift and self.correlation is None:
             lowered[down] *= own
-        return lowered
+        elif self.has_random_shift:
+            # A neighbour follows the draw by the share of its noise that it has in common.
+            changes = namespace(lifted).zeros_like(lifted)
+            changes[down] = own - 1
+            lowered *= (1 + spread_over(changes, self.lags)).clip(min=_LEAST_FACTOR)
+        return self._dropped(lowered)
 
     def shift(self, noisy: Array, down: Array, up: Array, rng: np.random.Generator) -> Array:
         """Multiply `down` by S and `up` by 2 − E[S], so that local means stay."""
-        raised = _scaled(noisy, up, 2 - self._mean_factors)
+        raised = _scaled(self._lifted(noisy), up, 2 - self._mean_factors)
         return self._lower(raised, self._own_factors(noisy, down, rng), down)
 
     @property
@@ -134,7 +167,8 @@ class Speckle(NoiseModel):
     @property
     def loss_design(self) -> LossDesign:
         """No group is shifted up, which makes the gradient far less noisy."""
-        per_power = _RANDOM_GROUPS if self.has_random_shift else _CONSTANT_GROUPS
+        when_random = _RANDOM_GROUPS if self.correlation is None else _SPREAD_GROUPS
+        per_power = when_random if self.has_random_shift else _CONSTANT_GROUPS
         return LossDesign(2, max(2, math.ceil(per_power * self.shift_power)), shifts_up=False)
 
     def shift_for_loss(
@@ -142,17 +176,20 @@ class Speckle(NoiseModel):
     ) -> Array:
         """Multiply `down` by S, and raise all pixels so that the mean stays."""
         everywhere = namespace(noisy).ones_like(down)
-        raised = _scaled(noisy, everywhere, 1 / (1 - share * (1 - self._mean_factors)))
+        factors = 1 / (1 - share * (1 - self._mean_factors))
+        raised = _scaled(self._lifted(noisy), everywhere, factors)
         return self._lower(raised, self._own_factors(noisy, down, rng), down)
 
     def cross_term(self, noisy: Array, neither: Array, down: Array, up: Array) -> Array:
         """Return Y·f(S·Y) / E[N]."""
-        return noisy * down / self.mean
+        cross = self._lifted(noisy) * down / self.mean
+        return cross - self.floor * neither if self.floor else cross
 
     def exact_shifts(self, noisy: Array) -> list[ExactShift]:
         """Return one node for a constant S, or a quadrature for a random one."""
+        lifted = self._lifted(noisy)
         return [
-            ExactShift(partial(self._lower, noisy, factor), probability * noisy / self.mean)
+            ExactShift(partial(self._lower, lifted, factor), probability * lifted / self.mean)
             for factor, probability in self._factor_nodes()
         ]
 
@@ -165,23 +202,26 @@ class Speckle(NoiseModel):
     def first_order_shift(self, noisy: Array) -> tuple[Array, Array]:
         """Return σ·Y and the correlation of the logs, as in equation 3.1 of the paper."""
         covariance = np.log1p(self.relative_covariance)
-        return float(np.sqrt(covariance.max())) * noisy, covariance / covariance.max()
+        sigma = math.sqrt(covariance.max() / self.mean)
+        return sigma * self._lifted(noisy), covariance / covariance.max()
 
     def variance(self, brightness: Array) -> Array:
         """Return the squared brightness times the relative variance."""
-        return self.relative_variance * brightness**2
+        return self.relative_variance * self._lifted(brightness) ** 2
 
     def to_additive(self, noisy: Array) -> Array:
         """Return ln Y − E[ln N]."""
-        return namespace(noisy).log(noisy) - float(np.log(self.mean) + self._relative_log_mean)
+        bias = math.log(self.mean) + self._relative_log_mean
+        return namespace(noisy).log(self._lifted(noisy)) - bias
 
     def from_additive(self, values: Array) -> Array:
         """Return the exponential."""
-        return namespace(values).exp(values)
+        return self._dropped(namespace(values).exp(values))
 
     def quantile(self, probability: float, clean: Any = 1.0) -> Any:
         """Return X times a quantile of N."""
-        return clean * (self.mean * self._relative_quantile(probability))
+        factor = self.mean * self._relative_quantile(probability)
+        return self._dropped(self._lifted(clean) * factor)
 
 
 def _scaled(noisy: Array, marked: Array, factors: Array) -> Array:

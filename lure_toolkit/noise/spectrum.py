@@ -168,7 +168,7 @@ def _free_near_lags(
     design = np.stack([dct_variances(lag, shape).ravel()[1:] for lag in near], axis=1)
     changes = np.linalg.lstsq(design * weights[:, None], misfit * weights)[0]
     freed = covariance + np.tensordot(changes, near, 1)
-    return freed if freed.argmax() == freed.size // 2 and freed.max() > 0 else covariance
+    return freed if freed.flat[freed.size // 2] == np.abs(freed).max() > 0 else covariance
 
 
 @lru_cache

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from scipy import special
+
 from lure_toolkit.images.local_means import box_mean, window_counts
 from lure_toolkit.noise.model import NoiseModel
 from lure_toolkit.runtime.backends import AnyArray, Array, namespace, to_device_of
@@ -36,7 +38,9 @@ class TargetDetector:
         """Return the background below which each value is a target."""
         if self.noise.multiplicative:
             return values / self.contrast
-        return values - self.noise.quantile(1 - self.odds, 0.0)
+        noise = self.noise
+        margin = noise.additive_sigma * float(special.ndtri(1 - self.odds))
+        return noise.from_additive(noise.to_additive(values) - margin)
 
     def __call__(self, values: AnyArray, background: AnyArray) -> AnyArray:
         """Mark the targets."""

@@ -7,6 +7,7 @@ import numpy as np
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.images import ImageSet
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.bands import across_bands
 from lure_toolkit.risk.estimate import Method, bind, make_estimators
 from lure_toolkit.risk.observation import observe
 from lure_toolkit.risk.result import mean_error, summarise
@@ -57,6 +58,7 @@ def check_bias(
 ) -> BiasCheck:
     """Do the work of `check_unbiased`, whose options these are."""
     rows, truths = [], [image.planes for image in clean.images]
+    joined = across_bands(noise)
     for _ in range(draws):
         noisy = clean.with_images(i.with_source(noise.corrupt_image(i, rng)) for i in clean.images)
         observed = observe(noisy, noise, None, whole=True)
@@ -65,10 +67,11 @@ def check_bias(
         risk = summarise(observations, scores, noise, method, observed.weighting)
         true, ideal = [], []
         for observation, score, truth in zip(observations, scores, truths, strict=True):
-            planes = observation.planes
-            errors = noise.squared_error(planes, truth**2, truth * planes / noise.mean)
+            planes, truth = observation.planes, joined.in_risk_units(truth)
+            errors = joined.squared_error(planes, truth**2, truth * joined.unbiased(planes))
+            true_errors = (joined.in_risk_units(score.output) - truth) ** 2
             ideal.append(score._replace(errors=np.nan_to_num(errors)))
-            true.append(score._replace(errors=np.nan_to_num((score.output - truth) ** 2)))
+            true.append(score._replace(errors=np.nan_to_num(true_errors)))
         rows.append((risk.mse, risk.stderr, *(mean_error(observations, s) for s in (true, ideal))))
     estimates, stderrs, true_errors, chances = np.transpose(rows)
     # The estimate for f = X has a mean of zero and shares much of the spread, so regress it out.

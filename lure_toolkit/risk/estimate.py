@@ -9,6 +9,7 @@ from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.denoisers.running import for_scale, is_thread_safe
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.bands import across_bands
 from lure_toolkit.risk.estimator import Estimator, Score
 from lure_toolkit.risk.exact import ExactEstimator
 from lure_toolkit.risk.observation import (
@@ -57,13 +58,20 @@ def make_estimators(
     **options: Any,
 ) -> list[Estimator]:
     """Return one estimator for each observation; `options` are those of the method."""
+    power = max(
+        model.shift_power_on(o.planes[part][o.noisy[part]])
+        for o in observations
+        for part, model in noise.parts
+        if o.noisy[part].any()
+    )
+    noise = across_bands(noise)
     if method == "exact":
         return [ExactEstimator(o, noise, workers=workers, **options) for o in observations]
     if method == "taylor":
         return [TaylorEstimator(o, noise, rng, workers=workers, **options) for o in observations]
     if method != "shift":
         raise ValueError(f"method must be shift, exact or taylor, not {method!r}.")
-    plan = plan_passes(noise, scored_pixels(observations), **options)
+    plan = plan_passes(power, scored_pixels(observations), **options)
     return [ShiftEstimator(o, noise, rng, *plan, workers=workers) for o in observations]
 
 

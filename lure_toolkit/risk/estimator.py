@@ -44,8 +44,13 @@ class Estimator(ABC):
         """Denoise a shifted image, in which the pixels without noise are put back."""
         return to_host(self._evaluate_on_device(denoiser, planes))
 
+    def _in_risk_units(self, denoiser: Denoiser, planes: Array) -> AnyArray:
+        output = self._evaluate_on_device(denoiser, planes)
+        keeps_units = all(model.keeps_units for _, model in self.noise.parts)
+        return output if keeps_units else self.noise.in_risk_units(to_host(output))
+
     def _evaluate_each(self, denoiser: Denoiser, images: Iterable[Array]) -> Iterator[AnyArray]:
-        return map_in_threads(partial(self._evaluate_on_device, denoiser), images, self.workers)
+        return map_in_threads(partial(self._in_risk_units, denoiser), images, self.workers)
 
     def _evaluate_on_device(self, denoiser: Denoiser, planes: Array) -> AnyArray:
         observation = self.observation
@@ -56,7 +61,7 @@ class Estimator(ABC):
         """Estimate X² + f² − 2·X·f for every pixel."""
         planes = self.observation.planes
         output = self.evaluate(denoiser, planes)
-        square, cross, calls = self._square_and_cross(denoiser, output)
+        square, cross, calls = self._square_and_cross(denoiser, self.noise.in_risk_units(output))
         errors = self.noise.squared_error(planes, square, cross)
         errors = np.where(self.observation.weights > 0, errors, 0)
         if not np.isfinite(errors).all():

@@ -13,7 +13,7 @@ from lure_toolkit.images.image import as_floats
 from lure_toolkit.noise import NoiseModel, check_noise
 from lure_toolkit.noise.model import ExactShift
 from lure_toolkit.risk.estimator import Estimator
-from lure_toolkit.runtime.backends import Array
+from lure_toolkit.runtime.backends import Array, to_host
 from lure_toolkit.runtime.threads import map_in_threads
 
 MAX_SECONDS = 600.0
@@ -48,7 +48,9 @@ class ExactEstimator(Estimator):
             replacements = np.where(
                 self.observation.noisy, shift.move(self.observation.noisy), planes
             )
-            responses = responses_of(denoiser, image, replacements)
+            responses = self.noise.in_risk_units(
+                responses_of(denoiser, image, planes, replacements)
+            )
         unknown = np.isnan(responses) & (self.observation.weights > 0)
         calls = int(not np.isnan(responses).all())
         if not unknown.any():
@@ -60,7 +62,7 @@ class ExactEstimator(Estimator):
             shifted = (
                 shift.move(mask) if replacements is None else np.where(mask, replacements, planes)
             )
-            responses.flat[pixels] = self.evaluate(denoiser, shifted).flat[pixels]
+            responses.flat[pixels] = to_host(self._in_risk_units(denoiser, shifted)).flat[pixels]
 
         reach = reach_on(denoiser, image)
         batches = self._batches(unknown, reach)
@@ -68,9 +70,10 @@ class ExactEstimator(Estimator):
         respond(batches[0])
         self._refuse_if_slow(nodes * len(batches), (time.perf_counter() - start) / self.workers)
         is_plain_loop = reach is None and not np.isnan(planes).any()
-        is_plain_loop &= all(band.has_noise for band in image.bands)
+        is_plain_loop &= all(band.has_noise for band in image.bands) and not image.is_clipped
+        is_plain_loop &= denoiser.smoothing_amount == 1
         if is_plain_loop and replacements is not None and (loop := denoiser.traits.pixel_loop):
-            return loop(planes, replacements, image), planes.size + 1
+            return self.noise.in_risk_units(loop(planes, replacements, image)), planes.size + 1
         for _ in map_in_threads(respond, batches[1:], self.workers):
             pass
         return responses, calls + len(batches)
@@ -102,7 +105,7 @@ def _cross_term(
     changes = (
         s.weight * (response - output) for s, response in zip(shifts, responses, strict=True)
     )
-    return noisy * output / noise.mean + sum(changes)
+    return noise.unbiased(noisy) * output + sum(changes)
 
 
 def scalar_lure(function: Callable[[Array], Any], noisy: Any, noise: NoiseModel) -> Array:
@@ -126,10 +129,11 @@ def scalar_lure(function: Callable[[Array], Any], noisy: Any, noise: NoiseModel)
     """
     values = as_floats(noisy).astype(float)
     row = values.reshape(1, 1, -1)
-    independent = replace(check_noise(noise), correlation=None)
+    independent = replace(check_noise(noise), correlation=None, per_band=())
 
     def apply(planes: Array) -> Array:
-        return np.reshape(function(planes.reshape(values.shape).copy()), row.shape)
+        output = np.reshape(function(planes.reshape(values.shape).copy()), row.shape)
+        return noise.in_risk_units(output)
 
     output, shifts = apply(row), independent.exact_shifts(row)
     responses = [apply(shift.move(np.ones(row.shape, bool))) for shift in shifts]

@@ -9,10 +9,12 @@ from scipy import ndimage
 
 from lure_toolkit.images import Image, ImageSet
 from lure_toolkit.images.axes import Window
-from lure_toolkit.images.local_means import box_mean
+from lure_toolkit.images.local_means import masked_mean
 from lure_toolkit.images.sampling import spread_windows
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.clipping import complete
 from lure_toolkit.noise.estimate import fit_noise
+from lure_toolkit.noise.misfit import find_misfit
 from lure_toolkit.noise.targets import TargetDetector, surroundings
 from lure_toolkit.runtime.backends import Array
 
@@ -21,6 +23,8 @@ Weights = Literal["plain", "relative", "auto"] | Array | None
 _WIDE_WINDOW = 31
 _TARGET_ODDS, _TARGET_CONTRAST = 1e-7, 10
 _SURROUNDINGS = 7
+_SEAM = 13
+_VISIBLE_DB = 0.5
 _SATURATED_SURROUNDINGS = 11
 # The plain error belongs to a few pixels if it rests, in effect, on less than this share of them.
 # Photographs lie above 0.2, and radar scenes with buildings below 0.1.
@@ -36,20 +40,36 @@ class Observation:
 
     image: Image
     weights: Array
+    completed: Array | None = None
 
     @classmethod
     def of(cls, image: Image) -> Observation:
-        """Score alike all pixels that carry noise and are not near saturation."""
+        """Score alike all pixels that carry noise, except along the seams of a mosaic."""
         if not (noisy := _shifted_pixels(image)).any():
             raise ValueError("The image holds no data: every pixel is missing.")
-        # Clipping breaks the risk identity wherever it is likely, not only where it happened.
-        scored = _without(noisy, image.clipped("high"), _SATURATED_SURROUNDINGS)
-        return cls(image, scored.astype(float))
+        seams = np.zeros(noisy.shape, bool)
+        if image.window_shape is not None:
+            rows, columns = image.window_shape
+            seams[:, rows::rows] = seams[:, :, columns::columns] = True
+        return cls(image, _without(noisy, seams, _SEAM).astype(float))
+
+    def under(self, noise: NoiseModel) -> Observation:
+        """Return this with its clipped pixels completed, and without the bands that lack noise."""
+        noise.check_bands(self.image)
+        weights = np.zeros(self.weights.shape)
+        for part, _ in noise.parts:
+            weights[part] = self.weights[part]
+        return Observation(self.image, weights, complete(self.image, noise))
+
+    def away_from_saturation(self) -> Observation:
+        """Return this without the places where clipping is likely, in place of completing them."""
+        scored = _without(self.weights > 0, self.image.clipped("high"), _SATURATED_SURROUNDINGS)
+        return replace(self, weights=self.weights * scored)
 
     @property
     def planes(self) -> Array:
-        """The image's planes."""
-        return self.image.planes
+        """The image's planes, with values beyond the limit if clipped pixels were completed."""
+        return self.image.planes if self.completed is None else self.completed
 
     @cached_property
     def noisy(self) -> Array:
@@ -70,17 +90,20 @@ class Observation:
 
     def relative(self, noise: NoiseModel) -> Observation:
         """Return this with errors relative to a wide local mean, and point targets left out."""
-        positive = self.noisy & (self.planes > 0)
-        background = surroundings(self.planes, noise, _WIDE_WINDOW, positive)
-        detector = TargetDetector(noise, _TARGET_ODDS, _TARGET_CONTRAST)
-        targets = positive & detector(self.planes, background)
-        brightness = _local_mean(self.planes, positive & ~targets, _WIDE_WINDOW)
+        targets, brightness = np.zeros(self.noisy.shape, bool), np.zeros(self.noisy.shape)
+        for part, model in noise.parts:
+            lifted, plain = self.planes[part] + model.floor, model.without_floor
+            positive = self.noisy[part] & (lifted > 0)
+            background = surroundings(lifted, plain, _WIDE_WINDOW, positive)
+            detector = TargetDetector(plain, _TARGET_ODDS, _TARGET_CONTRAST)
+            targets[part] = positive & detector(lifted, background)
+            brightness[part] = masked_mean(lifted, positive & ~targets[part], _WIDE_WINDOW)
         scored = _without((self.weights > 0) & (brightness > 0), targets, _SURROUNDINGS)
         return replace(self, weights=scored / np.where(scored, brightness, 1) ** 2)
 
     def has_few_bright(self, noise: NoiseModel) -> bool:
         """Whether a few bright pixels would own the plain error."""
-        energy = _local_mean(self.planes, self.noisy, 3)[self.weights > 0] ** 2
+        energy = masked_mean(self.planes + noise.floor, self.noisy, 3)[self.weights > 0] ** 2
         # The speckle that is left in a 3×3 mean makes it look more uneven than the scene is.
         speckle = (1 + noise.relative_variance * min(noise.lags.sum(), 4) / 9) ** 4
         return bool(speckle * energy.mean() ** 2 < _FEW * np.mean(energy**2))
@@ -103,17 +126,43 @@ class Observed(NamedTuple):
     noise : NoiseModel
         As it was given or estimated, before its mean is adapted to the images' scale.
     weighting : {"plain", "relative", "given"}
+    misfit : str or None
+        How a stated model disagrees with the images, if that was checked and it does.
     """
 
     opened: ImageSet
     observations: list[Observation]
     noise: NoiseModel
     weighting: str
+    misfit: str | None = None
 
     @property
     def notes(self) -> list[str]:
         """What was made of the input, and where it does not follow the noise model."""
-        return [*self.opened.notes, *self.noise.doubts]
+        share = np.mean([o.image.saturated_share for o in self.observations])
+        saturation = f"{share:.2%} of the image is solidly saturated, and is left as it is."
+        misfit = f"The stated noise does not fit: {self.misfit}. Leave it out to have it estimated."
+        notes = [self.misfit and misfit, saturation if share else None, self._kept_mean]
+        return [*self.opened.notes, *self.noise.all_doubts, *filter(None, notes)]
+
+    @property
+    def _kept_mean(self) -> str | None:
+        """Say which mean a result keeps, if the values turned out to be amplitudes."""
+        noise = self.noise
+        darkening = 10 * np.log10(1 + noise.relative_variance)
+        is_found = noise.family == "nakagami" and noise.stderr and self.opened.scale is None
+        if not is_found or darkening < _VISIBLE_DB:
+            return None
+        return (
+            "The values look like amplitudes. The result keeps their mean, so its intensity is "
+            f"{darkening:.1f} dB darker. To keep the intensity, declare the scale as amplitude."
+        )
+
+    def checked(self) -> Observed:
+        """Return this with its `misfit`, for a model that was stated and not estimated."""
+        if self.noise.stderr:
+            return self
+        return self._replace(misfit=find_misfit(self.noise, self.opened.images))
 
 
 def observe(
@@ -126,18 +175,23 @@ def observe(
     is_whole = whole or not isinstance(weights, str | None)
     observations = [Observation.of(image if is_whole else image.sample) for image in opened.images]
     noise = noise or fit_noise(opened.images)
-    observations, weighting = apply_weights(observations, weights, noise.for_scale(opened.scale))
+    adapted = noise.for_scale(opened.scale)
+    observations = [observation.under(adapted) for observation in observations]
+    observations, weighting = apply_weights(observations, weights, adapted)
     return Observed(opened, observations, noise, weighting)
 
 
-def ranking_windows(observations: list[Observation]) -> list[Observation]:
+def ranking_windows(observations: list[Observation], noise: NoiseModel) -> list[Observation]:
     """Return few pixels as they are, and of many, enough windows to tell candidates apart."""
     pixels = scored_pixels(observations)
     wanted = np.clip(pixels / 2, *_RANKING_PIXELS)
     if pixels <= 1.5 * wanted:
         return observations
-    crops = []
-    for number, window in spread_windows([o.image for o in observations], _RANKING_SIDE, bands=1):
+    crops, images = [], [observation.image for observation in observations]
+    if len(noise.parts) > 1 and any(len(image.bands) != len(noise.bands) for image in images):
+        return observations  # its bands pass for slices, which windows would take apart
+    bands = None if len(noise.parts) > 1 else 1
+    for number, window in spread_windows(images, _RANKING_SIDE, bands):
         if count := scored_pixels([crop := observations[number].crop(window)]):
             crops.append(crop)
         if (wanted := wanted - count) <= 0:
@@ -159,9 +213,10 @@ def apply_weights(
         return [o.weighted(w) for o, w in zip(observations, each, strict=True)], "given"
     if weights not in (None, "plain", "relative", "auto"):
         raise ValueError(f"weights must be plain, relative, auto or an array, not {weights!r}.")
-    if weights == "relative" and not noise.multiplicative:
+    is_speckle = all(model.multiplicative for _, model in noise.parts)
+    if weights == "relative" and not is_speckle:
         raise ValueError("Relative weights are for multiplicative noise; use plain ones.")
-    may_choose = weights == "auto" and noise.multiplicative
+    may_choose = weights == "auto" and is_speckle
     if weights == "relative" or (may_choose and any(o.has_few_bright(noise) for o in observations)):
         return [observation.relative(noise) for observation in observations], "relative"
     return observations, "plain"
@@ -170,13 +225,6 @@ def apply_weights(
 def _shifted_pixels(image: Image) -> Array:
     """Return the pixels with noise or, since a tiny image can pass for constant, all with data."""
     return image.noisy if image.noisy.any() else ~np.isnan(image.planes)
-
-
-def _local_mean(values: Array, valid: Array, window: int) -> Array:
-    if valid.all():
-        return box_mean(values, window)
-    totals, shares = box_mean(np.where(valid, values, 0), window), box_mean(valid, window)
-    return np.divide(totals, shares, out=np.zeros(values.shape), where=shares > 0.5 / window**2)
 
 
 def _without(scored: Array, unfit: Array, window: int) -> Array:

@@ -27,15 +27,14 @@ _THOROUGH_SHIFTS = 2**17
 
 
 def plan_passes(
-    noise: NoiseModel, pixels: int, *, ranking: bool = False, thorough: bool = False
+    power: float, pixels: int, *, ranking: bool = False, thorough: bool = False
 ) -> tuple[int, int]:
-    """Return the numbers of groups and of passes for this many scored pixels.
+    """Return the numbers of groups and of passes for a `shift_power` and the scored pixels.
 
     More groups mean less bias, and more shifted pixels less spread. A large image has enough of
     them in a few passes, and ranking candidates bears more bias than reporting a risk. Telling
     close methods apart takes `thorough` passes.
     """
-    power = noise.shift_power
     if ranking:
         groups = max(4, math.ceil(_RANKING * power))
         passes = math.ceil(groups * _RANKING_SHIFTS / pixels)

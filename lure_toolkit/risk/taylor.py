@@ -84,4 +84,4 @@ def taylor_terms(
     noise: NoiseModel, noisy: AnyArray, output: AnyArray, trace: AnyArray
 ) -> tuple[AnyArray, AnyArray]:
     """Return the estimates of f² and X·f."""
-    return output**2, (noisy * output - trace) / noise.mean
+    return output**2, noise.unbiased(noisy) * output - trace

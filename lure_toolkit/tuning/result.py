@@ -88,6 +88,11 @@ class TuningResult:
         return dict(self.denoiser.given)
 
     @property
+    def smoothing(self) -> float:
+        """How much of the denoiser's own smoothing the result has: 0 is none, and 1 is all."""
+        return self.denoiser.smoothing_amount
+
+    @property
     def noise(self) -> NoiseModel:
         """The noise model that was given or estimated."""
         return self.denoiser.noise
@@ -113,6 +118,7 @@ class TuningResult:
             "defaults": others,  # so that a later change of a default does not change this denoiser
             "noise": self.noise.to_dict(),
             "scale": denoiser.scale,
+            "smoothing": self.smoothing,
             "risk": asdict(self.risk),
             "evaluations": self.evaluations,
             "notes": self.notes,
@@ -126,8 +132,9 @@ class TuningResult:
         changed = {k: v for k, v in _tuples(record["defaults"]).items() if current.get(k) != v}
         noise, params = noise_from_dict(record["noise"]), changed | _tuples(record["params"])
         trials = (Trial(_tuples(t["params"]), t["mse"], t["error"]) for t in record["trials"])
+        denoiser = denoiser.replace(params, noise=noise, scale=record["scale"])
         return cls(
-            denoiser=denoiser.replace(params, noise=noise, scale=record["scale"]),
+            denoiser=denoiser.with_smoothing(record["smoothing"]),
             image=None,
             risk=Risk(**record["risk"]),
             trials=tuple(trials),

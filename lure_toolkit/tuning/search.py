@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from lure_toolkit.runtime.backends import Array
-from lure_toolkit.tuning.smoothing import smoothed_minimum
+from lure_toolkit.tuning.jitter import smoothed_minimum
 from lure_toolkit.tuning.space import Space
 
 _MOST_COMBINATIONS = 8

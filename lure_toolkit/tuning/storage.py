@@ -11,7 +11,7 @@ import numpy as np
 from lure_toolkit.runtime.atomic import PathLike, atomic_path
 
 FORMAT = "lure_toolkit tuning result"
-VERSION = 1
+VERSION = 2
 
 _LARGEST_FILE = 2**26
 
@@ -38,9 +38,9 @@ def reading(path: PathLike) -> Iterator[dict[str, Any]]:
         record = json.loads(Path(path).read_bytes())
         if record["format"] != FORMAT:
             raise ValueError(f"its format is {record['format']!r}")
-        if record["version"] != VERSION:
+        if record["version"] not in range(1, VERSION + 1):
             raise ValueError(f"it has version {record['version']}; upgrade lure_toolkit")
-        yield record
+        yield {"smoothing": 1.0} | record  # which version 1 lacks
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(f"{path} cannot be read as a tuning result: {cause}.") from error

@@ -9,14 +9,17 @@ from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.denoisers.running import denoise_image
+from lure_toolkit.denoisers.smoothing import check_smoothing, scaled_amount
 from lure_toolkit.images import ImageSet
 from lure_toolkit.risk.estimate import Method, bind, check_repeats, make_estimators, score_all
+from lure_toolkit.risk.estimator import Score
 from lure_toolkit.risk.exact import MAX_SECONDS, TooSlowError
 from lure_toolkit.risk.observation import Observed, Weights, observe, ranking_windows
 from lure_toolkit.risk.result import mean_error, summarise
 from lure_toolkit.runtime.checks import check_counts
 from lure_toolkit.runtime.progress import progress_bar
 from lure_toolkit.runtime.seeds import Seed, stream
+from lure_toolkit.tuning.restraint import safe_amount
 from lure_toolkit.tuning.result import Trainable, Trial, TuningResult
 from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
@@ -29,19 +32,22 @@ def tune_images(
     *,
     weights: Weights = "auto",
     budget: int | None = None,
+    smoothing: float = 1.0,
     progress: bool | None = None,
     **options: Any,
 ) -> TuningResult:
     """Do the work of `tune`, whose options these are."""
     is_whole = denoiser.traits.needs_whole and all(image.is_in_memory for image in opened.images)
     observed = observe(opened, denoiser.stated_noise, weights, whole=is_whole)
-    tuner = Tuner(denoiser, observed, **options)
+    check_smoothing(smoothing)
+    tuner = Tuner(denoiser, observed.checked(), **options)
     tuner.search(space, budget, progress)
+    tuner.set_smoothing(smoothing)
     return tuner.result()
 
 
 class Tuner:
-    """One search, in its two steps: `search` finds `best`, and `result` scores it in full.
+    """One search, in steps: `search` finds `best`, and `result` scores it in full.
 
     Attributes
     ----------
@@ -67,6 +73,7 @@ class Tuner:
         self._method: Method = method or "shift"
         self._fitted: TuningResult | None = None
         self._trials: list[Trial] = []
+        self._leading: list[Score] = []
         self._evaluations, self._least = 0, math.inf
 
     def search(
@@ -88,7 +95,8 @@ class Tuner:
         check_counts(budget=budget)
         options: dict[str, Any] = {"ranking": True} if self._method == "shift" else {}
         options |= {"max_seconds": 3 * MAX_SECONDS / budget} if self._method == "exact" else {}
-        self._sample = observations if base.traits.needs_whole else ranking_windows(observations)
+        is_whole = base.traits.needs_whole
+        self._sample = observations if is_whole else ranking_windows(observations, base.noise)
         if self._sample is not observations:
             base = base.replace({**base.traits.for_ranking, **base.given})
         self._estimators = make_estimators(
@@ -120,16 +128,29 @@ class Tuner:
             mse = mean_error(self._sample, scores)
             if mse < self._least:
                 self._evaluations += check_repeats(candidate, self._estimators[0], scores[0].output)
-                self._least = mse
+                self._least, self._leading = mse, scores
         except TooSlowError, ImportError, MemoryError:
             raise
         except Exception as error:
             return Trial(params, None, str(error))
         return Trial(params, mse)
 
+    def set_smoothing(self, smoothing: float) -> None:
+        """Hold the best candidate back if it may do harm, and then go by the user's `smoothing`."""
+        if self._fitted is not None:
+            if smoothing != 1:
+                raise ValueError("Train the network first, and then tune it with smoothing.")
+            return
+        amount = 1.0
+        if self._leading:
+            amount, note = safe_amount(self._sample, self._leading, self.best.noise, self._method)
+            self.notes += [note] if note else []
+        amount = scaled_amount(amount * self.best.smoothing_amount, smoothing)
+        self.best = self.best.with_smoothing(amount)
+
     def result(self) -> TuningResult:
         """Apply the best candidate, and estimate its risk with fresh shifts."""
-        best, (opened, observations, _, weighting) = self.best, self._observed
+        best, (opened, observations, _, weighting, misfit) = self.best, self._observed
         if self._fitted is not None:
             images = opened.pack(denoise_image(best, image) for image in opened.images)
             return dataclasses.replace(self._fitted, image=images)
@@ -138,6 +159,9 @@ class Tuner:
         )
         scores = score_all(best, estimators)
         risk = summarise(observations, scores, best.noise, self._method, weighting)
+        risk = dataclasses.replace(risk, is_modelled=risk.is_modelled and misfit is None)
+        if best.smoothing_amount == 0:
+            risk = dataclasses.replace(risk, mse=risk.input_mse, gain_bounds=(0.0, 0.0))
         images = opened.pack(
             image.restore(score.output)
             if observation.image is image and not image.is_lazy

@@ -6,8 +6,10 @@ from typing import Any
 
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.running import denoise_image
+from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.images import ImageSet, Scale
 from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise.causes import enlargement
 from lure_toolkit.risk.estimate import Method
 from lure_toolkit.risk.observation import Weights, observe, scored_pixels
 from lure_toolkit.runtime.seeds import Seed
@@ -24,6 +26,7 @@ def denoise(
     noise: NoiseModel | None = None,
     method: Method | None = None,
     weights: Weights = "auto",
+    smoothing: float = 1.0,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
     nodata: float | None = None,
@@ -40,6 +43,8 @@ def denoise(
         What to tune. An image of fewer than 256 pixels is denoised with its defaults.
     noise : NoiseModel, optional
         Estimated if it is not given.
+    smoothing : float
+        0 gives the input, 1 the tuned result, and more than 1 smooths more.
     method, weights, scale, channel_axis, nodata, progress, rng
         As in `tune`, which also returns the parameters and the risk.
 
@@ -65,7 +70,10 @@ def denoise(
     """
     untuned = as_denoiser(denoiser).replace(noise=noise, scale=scale)
     opened = open_for(untuned, noisy, channel_axis=channel_axis, nodata=nodata)
-    tuned = tuned_for(untuned, opened, method=method, weights=weights, progress=progress, rng=rng)
+    tuned = tuned_for(
+        untuned, opened, method=method, weights=weights, smoothing=smoothing, progress=progress,
+        rng=rng,
+    )  # fmt: skip
     return opened.pack(
         image.unchanged() if tuned is None else denoise_image(tuned, image)
         for image in opened.images
@@ -77,16 +85,24 @@ def tuned_for(
     opened: ImageSet,
     *,
     weights: Weights = "auto",
+    smoothing: float = 1.0,
     progress: bool | None = None,
     **options: Any,
 ) -> Denoiser | None:
     """Return the denoiser that `denoise` applies, or None if the images have no noise."""
+    check_smoothing(smoothing)
     if opened.is_noise_free:
+        for note in filter(None, (enlargement(image.sample) for image in opened.images)):
+            warnings.warn(note, stacklevel=3)
         return None
-    observed = observe(opened, denoiser.stated_noise, weights)
+    observed = observe(opened, denoiser.stated_noise, weights).checked()
     for note in observed.notes:
         warnings.warn(note, stacklevel=3)
     tuner = Tuner(denoiser, observed, **options)
     if scored_pixels(observed.observations) >= _FEWEST_PIXELS_TO_TUNE:
         tuner.search(None, None, progress)
+    searched = len(tuner.notes)
+    tuner.set_smoothing(smoothing)
+    for note in tuner.notes[searched:]:
+        warnings.warn(note, stacklevel=3)
     return tuner.best

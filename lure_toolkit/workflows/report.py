@@ -48,15 +48,18 @@ def write_report(
     opened = open_for(result.denoiser, noisy, channel_axis=channel_axis, nodata=nodata)
     noise, images = result.noise, (opened.images[0], opened.unpack(result.image)[0])
     display = Display(images[0], is_logarithmic=noise.multiplicative)
+    plane = int(np.ravel_multi_index(display.position, images[0].shape[:3]))
+    noise = noise.bands[plane % len(noise.bands)] or noise.parts[0][1]
     (before, after), shown = map(display.linear, images), [*map(display, images)]
     limits, stride = display.limits(shown[1]), -(-max(before.shape) // _OVERVIEW)
     detail, part = display.centre(_DETAIL), display.centre(_RESIDUAL)
 
     estimate = np.where(display.carries_noise & ~np.isnan(shown[1]), after, np.nan)[part]
     remove = np.divide if noise.multiplicative else np.subtract
+    simulated = noise.corrupt(estimate, rng=0)
     residuals = {
-        "this result": remove(before[part], estimate),
-        "the noise model": remove(noise.corrupt(estimate, rng=0), estimate),
+        name: remove(noisy + noise.floor, estimate + noise.floor)
+        for name, noisy in (("this result", before[part]), ("the noise model", simulated))
     }
     removed = "ratio" if noise.multiplicative else "difference"
     samples = {name: values[~np.isnan(values)] for name, values in residuals.items()}
@@ -73,7 +76,7 @@ def write_report(
         summary=describe_result(result),
         notes=result.notes,
         planes=math.prod(images[0].shape[:3]),
-        plane=np.ravel_multi_index(display.position, images[0].shape[:3]) + 1,
+        plane=plane + 1,
         whole=images[0].whole_shape,
         is_logarithmic=display.is_logarithmic,
         removed=removed,

@@ -28,7 +28,7 @@ def complete_noise(images: list[Image], sigma: float | None, looks: float | None
     stated = noise_of_level(sigma, looks, scale)
     candidates = [stated, Nakagami(looks, mean=1)] if looks and scale is None else [stated]
     try:
-        models = [fit_noise(images, family=model.family) for model in candidates]
+        models = [fit_noise(images, family=model.family, shared=True) for model in candidates]
     except ValueError:  # too small to measure, which may be why the level was stated
         return stated
     stated, measured = min(

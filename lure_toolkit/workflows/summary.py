@@ -5,26 +5,35 @@ from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk import Risk
 from lure_toolkit.tuning import TuningResult
 
+_SYMBOLS = {"sigma": "σ"}
+
 
 def describe_noise(noise: NoiseModel) -> str:
-    """Return the family, the level and the correlation."""
-    kind = "multiplicative" if noise.multiplicative else "additive"
-    levels = {"sigma": f"σ = {noise.sigma:.3g}"}
-    if (looks := getattr(noise, "looks", None)) is not None:
-        levels["looks"] = f"looks = {looks:.3g}"
+    """Return the family, the level and the correlation, for each band if they differ."""
+    if len(noise.parts) > 1:
+        return "; ".join(f"band {p.start + 1}: {describe_noise(model)}" for p, model in noise.parts)
+    numbers = {"sigma": noise.sigma, "looks": getattr(noise, "looks", None)} | noise.levels
+    levels = {
+        name: f"{_SYMBOLS.get(name, name)} = {value:.3g}"
+        for name, value in numbers.items()
+        if value and name != "mean"
+    }
     if noise.stderr:
         levels[noise.level_name] += f" ± {noise.stderr:.2g}"
+    levels[noise.level_name] += " at most" * bool(noise.texture)
     correlation = "independent pixels"
     if noise.correlation is not None:
         correlation = "correlation {:.2f} down and {:.2f} across".format(*noise.lag_one)
-    return ", ".join([f"{noise.family} ({kind})", *levels.values(), correlation])
+    return ", ".join([f"{noise.family} ({noise.kind})", *levels.values(), correlation])
 
 
 def describe_gain(risk: Risk) -> str:
     """Return the estimated gain with its 95% interval, or why there is none."""
     low, high = risk.gain_interval
-    if risk.gain is None or low is None:
+    if low is None:
         return f"unknown: {risk}"
+    if risk.gain is None:
+        return f"at least {low:.1f} dB at 95% ({risk})"
     interval = f"at least {low:.1f}" if high is None else f"{low:.1f} to {high:.1f}"
     return f"{risk.gain:.1f} dB estimated ({interval} dB at 95%; {risk})"
 

@@ -23,6 +23,7 @@ def tune(
     method: Method | None = None,
     weights: Weights = "auto",
     budget: int | None = None,
+    smoothing: float = 1.0,
     reach: int | None = None,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
@@ -50,6 +51,9 @@ def tune(
     budget : int, optional
         The most candidates to try. By default enough for the search to end by itself. For a
         network, the most steps.
+    smoothing : float
+        0 gives the input, 1 the tuned result, and more than 1 smooths more. The risk is that of the
+        image returned.
     progress : bool, optional
         Whether to show a progress bar. By default only on a terminal.
     method : {"shift", "exact", "taylor"}, optional
@@ -81,7 +85,7 @@ def tune(
     opened = open_for(untuned, noisy, channel_axis=channel_axis, nodata=nodata)
     result = tune_images(
         untuned, opened, space, method=method, weights=weights, budget=budget, workers=workers,
-        progress=progress, rng=rng,
+        smoothing=smoothing, progress=progress, rng=rng,
     )  # fmt: skip
     for note in result.notes:
         warnings.warn(note, stacklevel=2)

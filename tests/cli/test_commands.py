@@ -215,3 +215,28 @@ def test_the_help_names_no_python_type(lure, command):
 )
 def test_a_wrong_value_gets_a_plain_message(lure, option, message):
     assert f"error: Invalid value for {message}" in lure(f"denoise in.tif -o o.tif {option}", 2)
+
+
+def test_smoothing_by_eye(lure):
+    lure("denoise in.tif -o none.tif --denoiser lee --smoothing 0")
+    np.testing.assert_array_equal(lt.read("none.tif"), lt.read("in.tif"))
+    lure("tune in.tif -o lee.json --denoiser lee")
+    lure("denoise in.tif -o all.tif --params lee.json")
+    lure("denoise in.tif -o half.tif --params lee.json --smoothing 0.5")
+    both = [lt.read(f"{name}.tif").pixels for name in ("in", "all")]
+    np.testing.assert_allclose(lt.read("half.tif"), np.mean(both, axis=0), rtol=1e-5)
+    assert "smoothing must be" in lure("denoise in.tif -o bad.tif --smoothing -1", 1)
+
+
+@pytest.mark.parametrize(
+    "other", [lt.Gamma(200), lt.Gamma(4, correlation=[1, 0.7, 0.24, 0.04])], ids=str
+)
+def test_saved_noise_that_misfits_is_refused(lure, scene, other):
+    lure("tune in.tif -o lee.json --denoiser lee")
+    np.save("other.npy", noisy := other.corrupt(scene, 0))
+    line = "denoise other.npy --params lee.json"
+    assert "--saved-noise measure" in lure(f"{line} -o refused.npy", 1)
+    assert "as saved" in lure(f"{line} -o kept.npy --saved-noise keep")
+    np.testing.assert_allclose(np.load("kept.npy"), lt.load("lee.json").denoiser(noisy), rtol=1e-5)
+    record = json.loads(lure(f"{line} -o measured.npy --saved-noise measure --json"))
+    assert record["noise"]["sigma"] == pytest.approx(other.sigma, rel=0.15)

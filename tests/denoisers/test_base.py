@@ -71,7 +71,8 @@ def test_the_risk_is_that_of_what_a_call_returns(clean, subclass, method):
         lt.estimate_risk(f, noisy, NOISE, method=method) for f in (denoiser, lambda y: denoiser(y))
     )
     assert own.mse == pytest.approx(plain.mse, rel=1e-9)
-    np.testing.assert_allclose(lt.tune(denoiser, noisy, {}).image, denoiser(noisy))
+    tuned = lt.tune(denoiser, noisy, {})  # the input wins where the subclass does harm
+    np.testing.assert_allclose(tuned.image, denoiser(noisy) if tuned.smoothing else noisy)
     np.testing.assert_allclose(lt.denoise(noisy, denoiser), denoiser(noisy))
 
 
@@ -130,7 +131,7 @@ def test_dask_calls_what_is_not_thread_safe_from_one_thread_at_a_time():
     da = pytest.importorskip("dask.array")
     frames = NOISE.corrupt(np.ones((20, 330, 330)), 0)  # so large that they are done one by one
     lazy, watchful = da.from_array(frames, (1, -1, -1)), Watchful(noise=NOISE)
-    for denoised in watchful(lazy), lt.denoise(lazy, watchful.filter):
+    for denoised in watchful(lazy), lt.denoise(lazy, watchful.filter, smoothing=2):
         np.testing.assert_allclose(denoised.compute(num_workers=4), frames / 2)
 
 

@@ -166,5 +166,5 @@ def test_a_colour_method_still_gets_an_empty_channel(fields):
         return np.dstack([image @ np.full(3, 1 / 3)] * 3)
 
     image = np.dstack([fields(0)[1], fields(1)[1], np.zeros((96, 96))])
-    denoised = lt.denoise(image, grey, noise=LEE.noise)
+    denoised = lt.denoise(image, grey, noise=LEE.noise, smoothing=2)  # the input beats it
     np.testing.assert_allclose(denoised, grey(image) * [1, 1, 0])

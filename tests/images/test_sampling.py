@@ -31,8 +31,9 @@ def test_a_mosaic_has_the_axes_of_its_image(shape, axis, expected):
 def test_a_mosaic_is_spread_over_the_valid_part():
     image = np.arange(1, 1 + 4000**2, dtype=float).reshape(4000, 4000)
     image[:, :1024], image[:, 3072:] = np.nan, 0
-    rows, columns = np.divmod(mosaic_of(image).pixels, 4000)
-    assert (columns.min(), columns.max()) == (1025, 3072)
+    rows, columns = np.divmod((pixels := mosaic_of(image).pixels)[pixels > 0], 4000)
+    assert 1025 <= columns.min() < 1025 + 128  # a window moves by less than half of its side
+    assert 3072 - 256 < columns.max() <= 3072
     assert np.ptp(rows) > 3200
 
 

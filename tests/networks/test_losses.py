@@ -60,7 +60,10 @@ def test_two_halves_against_the_formula(clean):
 def test_renoising_draws_the_noise_of_its_model(noise, device):
     flat = torch.full((32, 1, 64, 64), 100.0, device=device)
     drawn = networks.RenoiseLoss(noise)(torch.nn.Identity(), flat, flat)
-    expected = np.mean((noise.corrupt(np.full((512, 512), 100.0), 0) - 100) ** 2)
+    clean = np.full((512, 512), 100.0)
+    expected = np.mean(
+        (noise.in_risk_units(noise.corrupt(clean, 0)) - noise.in_risk_units(clean)) ** 2
+    )
     assert drawn.item() == pytest.approx(expected, rel=0.05)
 
 
@@ -108,3 +111,28 @@ def test_bad_batches_are_refused():
         networks.LureLoss(NOISE)(lambda y: y[..., 1:], torch.ones(1, 1, 8, 8))
     with pytest.raises(ValueError, match="clean batch"):
         networks.OracleLoss(NOISE)(blur, torch.ones(1, 1, 8, 8))
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [lt.PoissonGaussian(4, 3), lt.Gamma(16, floor=50), lt.VarianceCurve([0, 250], [8, 20])],
+    ids=str,
+)
+def test_losses_serve_noise_that_depends_on_brightness(clean, noise):
+    truth = torch.tensor(clean).expand(16, 1, -1, -1)
+    noisy = torch.tensor(noise.corrupt_planes(truth.numpy(), np.random.default_rng(0)))
+    blur = torch.nn.AvgPool2d(3, 1, 1, count_include_pad=False)
+    true = torch.mean((noise.in_risk_units(blur(noisy)) - noise.in_risk_units(truth)) ** 2)
+    assert networks.LureLoss(noise, groups=12)(blur, noisy).item() == pytest.approx(
+        true.item(), rel=0.05
+    )
+    module = networks.Compact(width=8, noise=noise)
+    for loss in (networks.LureLoss(noise), networks.RenoiseLoss(noise)):
+        loss(module, noisy[:1, :, :32, :32], truth[:1, :, :32, :32]).backward()
+        assert module.tail.weight.grad.isfinite().all()
+        assert module.tail.weight.grad.any()
+
+
+def test_a_loss_refuses_bands_with_different_noise():
+    with pytest.raises(ValueError, match="one noise model for all bands"):
+        networks.LureLoss(lt.NoiseModel.of_bands([lt.Gamma(4), lt.Gamma(40)]))

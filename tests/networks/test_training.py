@@ -170,6 +170,14 @@ def test_a_model_of_each_version_opens(version, views, decibels, clean, noisy):
     assert psnr(clean, model(noisy), peak=255) == pytest.approx(decibels, abs=0.01)
 
 
+def test_a_model_of_version_3_opens_with_its_smoothing(noisy):
+    older, model = (
+        lt.load(SAMPLE.with_name(f"model-v{version}.safetensors")) for version in (2, 3)
+    )
+    assert (model.noise, model.smoothing_amount) == (NOISE, 0.5)
+    np.testing.assert_allclose(model(noisy), (older(noisy) + noisy) / 2, rtol=1e-5)
+
+
 class Trap:
     def __init__(self, path):
         self.path = path

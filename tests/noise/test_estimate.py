@@ -7,12 +7,12 @@ from skimage.restoration import estimate_sigma as skimage_sigma
 import lure_toolkit as lt
 
 
-def test_family_level_and_correlation_are_found(noise, scene):
-    found = lt.estimate_noise(noise.corrupt(scene, 0))
-    assert found.family == noise.family
-    assert found.sigma == pytest.approx(noise.sigma, rel=0.025)
-    assert found.lag_one == pytest.approx(noise.lag_one, abs=0.05)
-    assert (found.correlation is None) == (noise.correlation is None)
+def test_family_level_and_correlation_are_found(exact_noise, scene):
+    found = lt.estimate_noise(exact_noise.corrupt(scene, 0))
+    assert found.family == exact_noise.family
+    assert found.sigma == pytest.approx(exact_noise.sigma, rel=0.025)
+    assert found.lag_one == pytest.approx(exact_noise.lag_one, abs=0.05)
+    assert (found.correlation is None) == (exact_noise.correlation is None)
     assert found.mean == 1
     assert found.stderr > 0
     assert not found.doubts
@@ -117,11 +117,11 @@ def test_a_quiet_strip_does_not_set_the_level_nor_does_fine_texture(scene):
     assert lt.estimate_sigma(lt.Lognormal(0.1).corrupt(cloth, 0)) == pytest.approx(0.1, rel=0.05)
 
 
-def test_noise_that_fits_no_model_is_doubted(scene):
+def test_counts_that_are_not_whole_are_still_photons(scene):
     counts = np.random.default_rng(0).poisson(scene / 2) + np.random.default_rng(1).random(
         scene.shape
     )
-    assert any("neither additive nor" in doubt for doubt in lt.estimate_noise(counts).doubts)
+    assert lt.estimate_noise(counts).gain == pytest.approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -160,6 +160,6 @@ def test_any_part_of_an_oct_frame_is_additive(shared_files):
             assert lt.estimate_noise(lt.read(path).pixels[part]).family == "gaussian"
 
 
-def test_b_mode_is_additive(shared_files):
+def test_b_mode_gets_a_measured_curve(shared_files):
     for path in shared_files("real/ultrasound/*.png"):
-        assert lt.estimate_noise(lt.read(path)).family == "gaussian"
+        assert lt.estimate_noise(lt.read(path)).family == "variancecurve"

@@ -20,32 +20,36 @@ def assert_mean(samples, expected):
 
 
 @pytest.fixture
-def draws(noise):
-    return noise.corrupt(np.full((512, 512), X), rng=0)
+def draws(exact_noise):
+    return exact_noise.corrupt(np.full((512, 512), X), rng=0)
 
 
-def test_moments(noise, draws):
-    assert_mean(draws, X * noise.mean)
-    assert_mean((draws - X * noise.mean) ** 2, noise.variance(X * noise.mean))
-    assert_mean(noise.clean_square(draws), X**2)
-    if noise.multiplicative:
-        assert_mean((draws - X) ** 2 - noise.input_error(draws), 0)
+def test_moments(exact_noise, draws):
+    assert_mean(draws, X * exact_noise.mean)
+    assert_mean((draws - X * exact_noise.mean) ** 2, exact_noise.variance(X * exact_noise.mean))
+    assert_mean(exact_noise.clean_square(draws), X**2)
+    if exact_noise.multiplicative:
+        assert_mean((draws - X) ** 2 - exact_noise.input_error(draws), 0)
 
 
 @pytest.mark.parametrize("probability", [0.02, 0.5, 0.99])
-def test_quantiles(noise, draws, probability):
-    assert_mean(draws < noise.quantile(probability, X), probability)
+def test_quantiles(exact_noise, draws, probability):
+    assert_mean(draws < exact_noise.quantile(probability, X), probability)
 
 
-def test_additive_form(noise, draws):
-    additive = noise.to_additive(draws) - noise.to_additive(np.array(X * noise.mean))
+def test_additive_form(exact_noise, draws):
+    additive = exact_noise.to_additive(draws) - exact_noise.to_additive(
+        np.array(X * exact_noise.mean)
+    )
     centred = additive - additive.mean()
-    covariance = np.pad(noise.additive_covariance, 1)
+    covariance = np.pad(exact_noise.additive_covariance, 1)
     row, column = np.array(covariance.shape) // 2
-    assert noise.from_additive(noise.to_additive(draws).mean()) == pytest.approx(X, rel=0.01)
-    assert_mean(centred**2, noise.sigma**2)
+    assert exact_noise.from_additive(exact_noise.to_additive(draws).mean()) == pytest.approx(
+        X, rel=0.01
+    )
+    assert_mean(centred**2, exact_noise.sigma**2)
     assert_mean(centred * np.roll(centred, 1, 0), covariance[row + 1, column])
-    assert_mean(centred**3, noise.additive_skewness * noise.sigma**3)
+    assert_mean(centred**3, exact_noise.additive_skewness * exact_noise.sigma**3)
 
 
 @pytest.mark.parametrize("family", [lt.Gamma, lt.Nakagami, lt.Gaussian])

@@ -35,7 +35,8 @@ def test_scalar_lure_is_equation_2_1():
 @pytest.mark.parametrize("function", [lambda y: 0.8 * y, lambda y: 90 * np.tanh(y / 90)])
 def test_scalar_lure_is_unbiased(noise, function):
     y = noise.corrupt(np.full((512, 512), 60.0), 0)[::4, ::4]
-    excess = lt.scalar_lure(function, y, noise) - (function(y) - 60) ** 2
+    errors = noise.in_risk_units(function(y)) - noise.in_risk_units(np.array(60.0))
+    excess = lt.scalar_lure(function, y, noise) - errors**2
     assert abs(excess.mean()) < 4 * stats.sem(excess, axis=None)
 
 
@@ -137,7 +138,7 @@ def test_evaluations_are_counted_truly(noise, clean, method, most):
 
 
 def test_a_large_image_takes_few_passes(clean):
-    assert plan_passes(NOISE, 4096**2)[1] == 1
+    assert plan_passes(NOISE.shift_power, 4096**2)[1] == 1
     large = np.tile(clean, (14, 14))
     noisy = NOISE.corrupt(large, 0)
     risk = lt.estimate_risk(blur, noisy, NOISE)
@@ -193,11 +194,12 @@ def test_automatic_weights_turn_relative_where_targets_would_own_the_error(clean
     assert lt.estimate_risk(blur, noisy, NOISE, weights="auto").weights == "plain"
 
 
-def test_saturated_pixels_are_left_out():
+def test_saturated_pixels_are_counted():
     scene = np.where(np.arange(256) < 128, 60.0, 230.0) * np.ones((256, 1))
     noise = lt.Lognormal(0.3, mean=1)
-    risk = lt.estimate_risk(blur, np.minimum(noise.corrupt(scene, 0), 255), noise)
-    assert risk.mse == pytest.approx(60**2 * np.expm1(0.09) / 9, rel=0.2)
+    noisy = np.minimum(noise.corrupt(scene, 0), 255)
+    risk = lt.estimate_risk(blur, noisy, noise)
+    assert risk.mse == pytest.approx(np.mean((blur(noisy) - scene) ** 2), rel=0.2)
 
 
 def test_an_overstated_sigma_is_reported_as_a_misfit(noisy):

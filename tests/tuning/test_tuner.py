@@ -190,7 +190,7 @@ def test_a_narrow_dip_between_a_plateau_and_a_wall(dip):
 def test_a_large_image_is_ranked_on_windows_of_its_valid_part():
     image = np.arange(1500 * 1500.0).reshape(1500, 1500)
     image[:, :500] = np.nan
-    windows = ranking_windows([Observation.of(*open_images(image).images)])
+    windows = ranking_windows([Observation.of(*open_images(image).images)], NOISE)
     rows, columns = np.divmod([np.nanmean(w.planes[0, 0]) for w in windows], 1500)
     assert 2**18 <= scored_pixels(windows) < 1.2 * 2**18
     assert np.ptp(rows) > 1100
@@ -226,9 +226,18 @@ def test_version_1_opens_whole():
     result, stored = lt.load(SAMPLE), json.loads(SAMPLE.read_text())
     assert isinstance(result.denoiser, lt.Lee)
     assert result.denoiser.params == stored["params"] | stored["defaults"]
-    assert result.noise.to_dict() == stored["noise"]
+    assert result.noise.to_dict().items() >= stored["noise"].items()
+    assert (result.noise.bands, result.smoothing) == ((result.noise,), 1)
     assert result.risk.mse == stored["risk"]["mse"]
     assert len(result.trials) == len(stored["trials"])
+
+
+def test_version_2_opens_whole():
+    path = SAMPLE.with_name("tuning-v2.json")
+    result, stored = lt.load(path), json.loads(path.read_text())
+    assert [band.family for band in result.noise.bands] == ["gamma", "poissongaussian"]
+    assert (result.noise.floor, result.smoothing) == (20, 0.5)
+    assert json.loads(json.dumps(result.to_dict())).items() <= stored.items()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -240,7 +249,7 @@ def test_a_file_saved_by_an_editor(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"format": "other"}, "its format"),
         ({"denoiser": "os:system"}, "no denoiser"),
         ({"params": {"window": 4}}, "odd"),

@@ -16,11 +16,12 @@ from lure_toolkit.denoisers.window.selection import (
     store_moments,
     tally,
 )
-from lure_toolkit.noise import NoiseModel
+from lure_toolkit.noise import Gaussian, NoiseModel
 from lure_toolkit.runtime.backends import Array
 from lure_toolkit.runtime.compiled import kernel
 
 _COVERAGE = Rule(lambda v: POSITIVE.holds(v) and 0.5 <= v <= 0.99, "between 0.5 and 0.99")
+_UNIT = Gaussian(1.0)
 _QUADRATURE_NODES = 48
 _FARTHEST_SCORE = 8.0  # beyond it a normal probability rounds to 1
 
@@ -31,7 +32,7 @@ class LeeSigma(MeanCalibrated, WindowFilter):
     Kuan's formula on 3×3 pixels gives a first estimate x₀. It is applied again to the window's
     pixels within [I₁·x₀, I₂·x₀], with the variance of the noise in that interval; if there are
     none, the centre stays. The interval has probability `coverage`, and the noise within it keeps
-    its mean. Under additive noise it is x₀ ± z·σ.
+    its mean. Under other noise than speckle it is x₀ ± z·σ, with the σ of that brightness.
 
     Unlike the published filter it derives the interval from the noise law, not from a table, and
     its test for point targets is local, not the image's 98th percentile: a pixel is kept if noise
@@ -58,9 +59,9 @@ class LeeSigma(MeanCalibrated, WindowFilter):
         noise, trim = self.noise, max(self.window // 2 - 1, 0)
         inner = padded[trim : padded.shape[0] - trim, trim : padded.shape[1] - trim].copy()
         first = kuan_estimate(noise, centres, window_moments(inner, centres), self.strength)
-        low, high, share = sigma_interval(noise, self.coverage)
-        place = np.multiply if noise.multiplicative else np.add
-        moments = _moments_between(padded, centres, place(first, low), place(first, high))
+        low, high, share = sigma_interval(noise if noise.multiplicative else _UNIT, self.coverage)
+        origin, unit = (0, first) if noise.multiplicative else (first, noise.variance(first) ** 0.5)
+        moments = _moments_between(padded, centres, origin + unit * low, origin + unit * high)
         blended = kuan_estimate(noise, centres, moments, self.strength, share)
         return np.where(np.isnan(blended) | point_targets(noise, padded, centres), centres, blended)
 

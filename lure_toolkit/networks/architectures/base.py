@@ -63,7 +63,8 @@ class Architecture(nn.Module):
 
     def forward(self, noisy: Tensor) -> Tensor:
         """Return the estimate of the clean batch, in float32 and in the units of `noisy`."""
-        return self.noise.from_additive(self.gaussian(self._additive(noisy), self.noise.sigma))
+        sigma = self.noise.additive_sigma
+        return self.noise.from_additive(self.gaussian(self._additive(noisy), sigma))
 
     def gaussian(self, image: Tensor, sigma: float) -> Tensor:
         """Remove additive noise of the deviation `sigma`, in any units."""
@@ -77,11 +78,11 @@ class Architecture(nn.Module):
                 f"{type(self).__name__} takes batches of (N, {self.channels}, H, W), "
                 f"not {tuple(noisy.shape)}."
             )
-        noisy = noisy.float()
+        lifted = noisy.float() + self.noise.floor
         if self.noise.multiplicative:
-            floor = _FLOOR * local_mean(noisy.abs()) + torch.finfo(noisy.dtype).tiny
-            noisy = torch.maximum(noisy, floor)
-        return self.noise.to_additive(noisy)
+            least = _FLOOR * local_mean(lifted.abs()) + torch.finfo(lifted.dtype).tiny
+            lifted = torch.maximum(lifted, least)
+        return self.noise.without_floor.to_additive(lifted)
 
     def _padded_body(self, image: Tensor) -> Tensor:
         rows, columns = image.shape[-2:]

@@ -66,7 +66,8 @@ class Speckle2Void(Architecture):
         alpha, beta = 1 + excess, excess * (mean + brightness / gain).exp()
         if prior:
             return alpha, beta
-        return (beta + looks * noisy.float() / self.noise.mean) / (looks + excess)
+        lifted = noisy.float() / self.noise.mean + self.noise.floor
+        return (beta + looks * lifted) / (looks + excess) - self.noise.floor
 
     def gaussian(self, image: Tensor, sigma: float) -> Tensor:
         """Refuse: its estimate is one for speckle."""

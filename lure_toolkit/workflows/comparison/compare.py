@@ -90,7 +90,8 @@ def compare(
     opened = open_images(
         noisy, scale=scale, channel_axis=channel_axis, nodata=nodata, multiplicative=kind
     ).computed()
-    bench = _Bench(observe(opened, noise, weights), clean, Regions(flat, bright, dark), method, rng)
+    observed = observe(opened, noise, weights).checked()
+    bench = _Bench(observed, clean, Regions(flat, bright, dark), method, rng)
     baseline = bench.measured(Row("noisy"), [image.unchanged() for image in opened.images])
     named = methods.items() if isinstance(methods, Mapping) else [(None, m) for m in methods]
     scored: list[tuple[Row, list[Score]]] = []
@@ -109,7 +110,9 @@ def compare(
         except Exception as error:
             failed.append(Row(_unique(name, taken), error=str(error) or type(error).__name__))
     if any(row.risk and not row.risk.fits for row, _ in scored):
-        bench.notes.append("An MSE is negative: the noise model does not fit, so doubt the order.")
+        bench.notes.append(
+            "The noise model does not fit, so the errors are unknown; doubt the order."
+        )
     rows, notes = (*bench.ranked(scored), *failed), tuple(bench.notes)
     for note in notes:
         warnings.warn(note, stacklevel=2)
@@ -162,7 +165,10 @@ class _Bench:
         best, middle = tuner.best, time.perf_counter()
         outputs = [denoise_image(best, image) for image in self._opened.images]
         seconds = (time.perf_counter() - middle) / len(outputs)
-        scores, (_, observations, _, weighting) = score_all(best, self._estimators), self._observed
+        scores, (_, observations, _, weighting, _) = (
+            score_all(best, self._estimators),
+            self._observed,
+        )
         risk = summarise(observations, scores, self.noise, self._method, weighting)
         self.notes += [f"{name}: {note}" for note in tuner.notes]
         row = Row(name, dict(best.given), risk, denoiser=best)

@@ -41,7 +41,7 @@ def _cells(row: Row) -> dict[str, str]:
     return {
         "method": row.name,
         "MSE" if risk is None or risk.weights == "plain" else "weighted MSE": (
-            f"{risk.mse:.4g} ± {risk.stderr:.2g}" if risk else ""
+            f"{risk.mse:.4g} ± {risk.stderr:.2g}" if risk and risk.is_modelled else ""
         ),
         "behind": f"{row.behind:.3g} ± {row.behind_stderr:.2g}" if row.behind_stderr else "",
         "gain, dB": number(risk.gain if risk else None, ".2f"),

@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     number: int
     case: str
     family: str
+    side: int
     is_texture: bool
     found: str
     gain: float
@@ -48,7 +49,7 @@ def run_case(data, pool, number):
     scored = open_images(case.noisy).images[0].noisy[0]
     true = mse(*(noise.in_risk_units(image[scored]) for image in (result.image, case.clean)))
     return Outcome(
-        number, str(case), case.family, case.content == "fine texture", repr(noise),
+        number, str(case), case.family, len(case.clean), case.content == "fine texture", repr(noise),
         decibels(mse(case.noisy, case.clean) / error), decibels(error / informed),
         bool(noise.doubts), risk.is_modelled, abs(risk.mse - true) <= 1.96 * risk.stderr,
         1.96 * risk.stderr / true, risk.mse / true,
@@ -88,6 +89,8 @@ def report(outcomes):
     for family in FAMILIES:
         summary(family, [outcome for outcome in smooth if outcome.family == family])
     summary("all of these", smooth)
+    summary("those of 256² or more", [outcome for outcome in smooth if outcome.side >= 256])
+    summary("those with no doubt", [outcome for outcome in smooth if not outcome.states_doubt])
     summary("fine texture, any noise", [outcome for outcome in outcomes if outcome.is_texture])
     print("\nThe cases with a smooth area that gained least:\n")
     for outcome in sorted(smooth, key=lambda outcome: outcome.gain)[:5]:

@@ -32,6 +32,8 @@ class Traits:
         A tile gets at least this much context, rounded up to a multiple of `grid`.
     for_ranking : dict
         Parameters that make it cheaper without moving the best values of the others.
+    other_starts : tuple of dict
+        Parameters that may be a better start for a search than the defaults.
     pixel_loop : callable, optional
         A compiled loop for the exact risk, from (planes, replacements, image) to the responses.
     """
@@ -45,6 +47,7 @@ class Traits:
     least_margin: int = 0
     grid: int = 1
     for_ranking: Mapping[str, Any] = field(default_factory=dict)
+    other_starts: tuple[Mapping[str, Any], ...] = ()
     pixel_loop: Callable[[Array, Array, Image], Array] | None = None
 
 

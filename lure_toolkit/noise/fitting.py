@@ -27,6 +27,7 @@ Families = tuple[type[NoiseModel], ...]
 
 _FEW_CLIPPED, _MANY_CLIPPED = 0.003, 0.05
 _MANY_PATCHES = 300
+_MOSTLY = 0.6  # of the variance; a curve that is so much in doubt may have followed the texture
 _SHAPE_ERROR = 0.008  # of σ, for a fitted correlation and again for a fitted growth
 _MOST_ROUNDS, _SETTLED = 8, 0.02
 # How far the skewness may lie from the model's. Texture adds to it, and a grey map changes it.
@@ -64,6 +65,9 @@ def fit_band(images: list[Image], families: Families, *, stack: bool, all_flat: 
     fit = fit_among(families)
     if not fit.is_plausible and fit.model.multiplicative and VarianceCurve in families:
         fit = fit_among((Gaussian, VarianceCurve))
+    elif isinstance(fit.model, VarianceCurve) and fit.model.texture > _MOSTLY and len(families) > 1:
+        simpler = fit_among(tuple(family for family in families if family is not VarianceCurve))
+        fit = simpler if simpler.is_plausible and simpler.model.texture < fit.model.texture else fit
     model, is_stated = fit.model, images[0].scale == "display"
     cause = find_cause(images[0], model, 0 if is_stated else fit.skewness)
     if cause is None and not fit.is_plausible:
@@ -71,7 +75,7 @@ def fit_band(images: list[Image], families: Families, *, stack: bool, all_flat: 
             f"The noise does not look like {type(model).__name__} noise: its skewness is "
             f"{fit.skewness:.1f}, and that of the model {model.additive_skewness:.1f}."
         )
-    return model if cause is None else replace(model, doubts=(cause,), texture=0.0, fits=False)
+    return model if cause is None else replace(model, doubts=(cause,), fits=False)
 
 
 def _with_level(law: Law, sample: Sampler, is_sure: bool, all_flat: bool) -> _Fit:

@@ -57,7 +57,9 @@ def measure_growth(sample: Sampler) -> Growth:
         level, busyness, flat[members] = _flat_level(evened[members], shape)
         typical, usually_busy = np.median(band_levels(evened[members], shape, FLOOR), axis=1)
         spread = np.log(max(typical / level / _EVEN, 1))
-        texture = per_busyness * max(busyness - 1, unseen) + spread
+        # Edges in the other patches say nothing against those that are as white as the noise.
+        suspicion = np.clip((busyness - 1) / (_PURE - 1) + 2 * correlation, 0, 1)
+        texture = per_busyness * max(busyness - 1, unseen) + suspicion * spread
         uneven = spread * (usually_busy < _PURE and not correlation)  # the point may be too low
         chance = np.sqrt(6 * np.sum(lags**2) / (pixels * flat[members].sum() / len(flat)))
         at, usual, lost = (

@@ -13,12 +13,22 @@ from lure_toolkit.risk.result import Terms, summarise
 
 GENTLE = 0.5
 
+_LIKELY = 2  # standard errors of the noise's level
 _IMPOSSIBLE = 4  # standard errors below zero
+
+
+def is_sure_gain(
+    observations: list[Observation], first: list[Score], best: list[Score], noise: NoiseModel
+) -> bool:
+    """Whether the best candidate still beats the first at any likely level of the noise."""
+    before, after = (Terms.of(observations, scores, noise) for scores in (first, best))
+    factors = (np.exp(score * before.errors) for score in (-_LIKELY, _LIKELY))
+    return all(after.risks(factor)[0] <= before.risks(factor)[0] for factor in factors)
 
 
 def amount_unscored(noise: NoiseModel) -> float:
     """Return the share of a result to keep when there is no risk to go by."""
-    return min(1 - model.texture if model.fits else GENTLE for _, model in noise.parts)
+    return min(min(1 - m.texture, 1 if m.fits else GENTLE) for _, m in noise.parts)
 
 
 def safe_amount(
@@ -28,7 +38,7 @@ def safe_amount(
     risk = summarise(observations, scores, noise, method, "plain")
     is_impossible = noise.stderr > 0 and risk.mse < -_IMPOSSIBLE * risk.stderr
     if is_impossible or not risk.is_modelled:
-        return GENTLE, (
+        return min(GENTLE, amount_unscored(noise)), (
             "No noise model fits, so the gain is unknown and the image was smoothed only gently. "
             "Judge it by eye, and set smoothing (--smoothing) below or above 1 for less or more."
         )

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -44,17 +44,18 @@ def search(
     rng: np.random.Generator,
     *,
     start_is_near: bool = False,
+    other_starts: Sequence[Mapping[str, Any]] = (),
 ) -> dict[str, Any]:
     """Return the best of at most `budget` candidates. `objective` gives infinity for a failure.
 
     Few combinations of choices are each scanned, axis by axis from `start`; many, or a tight
     budget, are explored by Optuna's Parzen estimator. The best are refined by a trust region on
     the continuous axes and by steps on the others. With `start_is_near`, continuous axes are not
-    scanned.
+    scanned. `other_starts` are changes to `start`, of which the best is taken.
     """
     state = _Search(objective, space, budget)
     try:
-        state.run(start, rng, start_is_near)
+        state.run(state.best_start(start, other_starts), rng, start_is_near)
         best = state.smoothed(state.best)
     except _BudgetSpentError:
         best = state.best
@@ -69,6 +70,15 @@ class _Search:
         self.tried: dict[str, _Candidate] = {}
         self.unit = 0.0
         self.continuous = [index for index, axis in enumerate(space.axes) if axis.step is None]
+
+    def best_start(
+        self, start: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]
+    ) -> Mapping[str, Any]:
+        if not changes:
+            return start
+        chosen = {name: options[0] for name, options in self.space.choices.items()}
+        starts = [start, *({**start, **change} for change in changes)]
+        return min(starts, key=lambda each: self.at(chosen, self.space.point_near(each)).value)
 
     def run(self, start: Mapping[str, Any], rng: np.random.Generator, start_is_near: bool) -> None:
         choices, point = self.space.choices, self.space.point_near(start)

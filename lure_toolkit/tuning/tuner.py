@@ -19,7 +19,7 @@ from lure_toolkit.risk.result import mean_error, summarise
 from lure_toolkit.runtime.checks import check_counts
 from lure_toolkit.runtime.progress import progress_bar
 from lure_toolkit.runtime.seeds import Seed, stream
-from lure_toolkit.tuning.restraint import safe_amount
+from lure_toolkit.tuning.restraint import is_sure_gain, safe_amount
 from lure_toolkit.tuning.result import Trainable, Trial, TuningResult
 from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
@@ -73,6 +73,7 @@ class Tuner:
         self._method: Method = method or "shift"
         self._fitted: TuningResult | None = None
         self._trials: list[Trial] = []
+        self._first: list[Score] = []
         self._leading: list[Score] = []
         self._evaluations, self._least = 0, math.inf
 
@@ -110,10 +111,21 @@ class Tuner:
                 return math.inf if trial.mse is None else trial.mse
 
             start, is_near = self.best.params, domains is None and builtin_name(base) is not None
-            found = search(objective, space, start, budget, self._rng, start_is_near=is_near)
+            others = base.traits.other_starts if is_near else ()
+            found = search(
+                objective, space, start, budget, self._rng, start_is_near=is_near,
+                other_starts=others,
+            )  # fmt: skip
         failures = [trial.error for trial in self._trials if trial.error]
         if len(failures) == len(self._trials):
             raise DenoiserError(f"Every candidate failed. The first: {failures[0]}")
+        # A gain that a slightly different noise level would undo is no reason to leave the start.
+        if (
+            is_near
+            and self._first
+            and not is_sure_gain(self._sample, self._first, self._leading, base.noise)
+        ):
+            found, self._leading = self._trials[0].params, self._first
         self.best = self.best.replace(found)
         self.notes = space.bounds_reached(found)
         if failures:
@@ -126,6 +138,7 @@ class Tuner:
             scores = score_all(candidate, self._estimators)
             self._evaluations += scores[0].evaluations
             mse = mean_error(self._sample, scores)
+            self._first = self._first if self._trials else scores
             if mse < self._least:
                 self._evaluations += check_repeats(candidate, self._estimators[0], scores[0].output)
                 self._least, self._leading = mse, scores

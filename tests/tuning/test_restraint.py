@@ -112,7 +112,7 @@ def test_spoilt_noise_is_named_and_gets_a_gentle_result_with_no_figure(clean, ca
     with pytest.warns(UserWarning, match=cause):
         result = lt.tune(lt.Lee(window=5, strength=1), SPOILT[cause](clean))
     assert (result.risk.fits, result.risk.gain_interval) == (False, (None, None))
-    assert result.smoothing == 0.5
+    assert result.smoothing <= 0.5
 
 
 def test_an_enlargement_that_hides_all_noise_is_named(noisy):

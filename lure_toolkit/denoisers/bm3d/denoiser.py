@@ -29,7 +29,7 @@ class BM3D(Homomorphic):
     """
 
     threshold = Parameter(2.9, Range(1.0, 10.0), POSITIVE)
-    wiener = Parameter(0.6, Range(0.03, 30.0), POSITIVE)
+    wiener = Parameter(0.6, Range(0.03, 200.0), POSITIVE)
     step = Parameter(4, rule=one_of(range(1, 9)))
     search = Parameter(19, rule=one_of(range(32)))
     group = Parameter(16, [16, 32], one_of([2**power for power in range(9)]))
@@ -37,7 +37,10 @@ class BM3D(Homomorphic):
     @property
     def traits(self) -> Traits:
         """Candidates are ranked with widely spaced reference blocks, in a third of the time."""
-        return replace(super().traits, for_ranking={"step": 7})
+        # Blocks match on correlated noise, which then takes a far stronger second stage.
+        is_correlated = self.stated_noise is not None and self.noise.correlation is not None
+        starts = ({"threshold": 2.2, "wiener": 2.0}, {"threshold": 1.8, "wiener": 15.0})
+        return replace(super().traits, for_ranking={"step": 7}, other_starts=starts * is_correlated)
 
     def filter_additive(self, image: Array) -> Array:
         """Run both stages."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ _FAMILIES: dict[Quantity | None, Families] = {
     "amplitude": (Lognormal, Nakagami),
     "display": (Gaussian, VarianceCurve),
 }
+_RADAR_TEXTURE = 0.5  # unlike a photograph, a radar image is never nearly free of noise
 _ALIKE, _ALIKE_CORRELATION = 0.1, 0.15  # between bands: in the log of the variance, and at lag 1
 
 
@@ -119,10 +121,13 @@ def fit_noise(
     elif not stack:  # the layers of a stack must show the same pixels, which mosaics need not
         images = [image.sample for image in images]
 
+    is_radar = all(image.scale == "db" or image.is_complex for image in images)
+
     def fit(images: list[Image]) -> NoiseModel:
         quantity = quantity_of(common_scale(image.scale for image in images))
         families = _FAMILIES[quantity] if family is None else (find_family(family),)
-        return fit_band(images, families, stack=stack, all_flat=region is not None)
+        model = fit_band(images, families, stack=stack, all_flat=region is not None)
+        return replace(model, texture=min(model.texture, _RADAR_TEXTURE)) if is_radar else model
 
     kinds = {tuple(band.has_noise for band in image.bands) for image in images}
     has_noise = kinds.pop()

@@ -92,7 +92,7 @@ class Risk:
             return f"{kind}MSE {self.mse:.4g} ± {self.stderr:.2g}{units}"
         if self.is_modelled and (most := self.mse + _Z95 * self.stderr) > 0:
             return f"{kind}MSE below {most:.2g}{units}, which is too small to measure"
-        return "the noise model does not fit, so the error is unknown"
+        return "the noise model does not fit"
 
 
 def mean_error(observations: list[Observation], scores: list[Score]) -> float:

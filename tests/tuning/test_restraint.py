@@ -134,3 +134,9 @@ def test_the_interval_of_a_large_image_includes_its_sampling():
     result = lt.tune(lt.Boxcar(window=9), NOISE.corrupt(clean, rng), noise=NOISE)
     assert abs(result.risk.mse - mse(result.image, clean)) < 1.96 * result.risk.stderr
     assert 0.03 < result.risk.stderr / result.risk.mse < 0.3
+
+
+def test_radar_in_decibels_is_never_taken_for_nearly_clean():
+    noisy = lt.Lognormal(0.02, mean=1).corrupt((data.gravel()[:128, :128] + 10.0) / 2000, 0)
+    assert lt.estimate_noise(noisy).texture > 0.5
+    assert lt.estimate_noise(10 * np.log10(noisy)).texture == 0.5

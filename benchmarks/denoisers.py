@@ -7,7 +7,8 @@ import numpy as np
 from common import decibels, grey_images, header, main, mse, row, test_crops
 
 import lure_toolkit as lt
-from lure_toolkit.denoisers.registry import DENOISERS, find_denoiser
+from lure_toolkit.denoisers.names import DENOISERS
+from lure_toolkit.denoisers.registry import find_denoiser
 from lure_toolkit.noise.correlation import bell_lags
 
 

@@ -9,6 +9,8 @@ from .denoisers.non_local_means import NonLocalMeans as NonLocalMeans
 from .denoisers.parameters import Parameter as Parameter
 from .denoisers.parameters import Range as Range
 from .denoisers.srad import SRAD as SRAD
+from .denoisers.stacks.quegan import Quegan as Quegan
+from .denoisers.stacks.rabasar import Rabasar as Rabasar
 from .denoisers.total_variation import TotalVariation as TotalVariation
 from .denoisers.wavelets.adaptive import BayesShrink as BayesShrink
 from .denoisers.wavelets.adaptive import NeighShrink as NeighShrink

@@ -6,7 +6,8 @@ import pytest
 from skimage import data
 
 import lure_toolkit as lt
-from lure_toolkit.denoisers.registry import DENOISERS, find_denoiser
+from lure_toolkit.denoisers.names import DENOISERS
+from lure_toolkit.denoisers.registry import find_denoiser
 
 LAGS = [1, 0.4, 0.0256]
 NOISES = {

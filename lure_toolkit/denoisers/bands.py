@@ -40,5 +40,10 @@ def evened_out(apply: Apply, noise: NoiseModel, planes: Array, image: Image) -> 
 
 def over_floor(apply: Apply, noise: NoiseModel, planes: Array, image: Image) -> Array:
     """Put the subtracted floor back, despeckle, and subtract it again."""
-    denoised = to_host(apply(noise.without_floor, planes + noise.floor, image)) - noise.floor
-    return np.where(image.noisy, np.maximum(denoised, _FAINTEST * noise.floor), planes)
+    denoised = to_host(apply(noise.without_floor, planes + noise.floor, image))
+    return np.where(image.noisy, without_floor(denoised, noise), planes)
+
+
+def without_floor(denoised: Array, noise: NoiseModel) -> Array:
+    """Subtract the floor, if there is one, from a result that was made with it."""
+    return np.maximum(denoised - noise.floor, _FAINTEST * noise.floor) if noise.floor else denoised

@@ -15,6 +15,7 @@ from lure_toolkit.denoisers.running import denoise_image, run_on_planes
 from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.denoisers.traits import Traits, is_builtin
 from lure_toolkit.images import Image, Scale
+from lure_toolkit.images.axes import Layout
 from lure_toolkit.images.gaps import fill_missing
 from lure_toolkit.images.inputs import transform
 from lure_toolkit.images.scales import check_scale
@@ -164,7 +165,13 @@ class Denoiser:
     # What follows from it.
 
     def __call__(
-        self, image: Any, *, channel_axis: int | str | None = None, nodata: float | None = None
+        self,
+        image: Any,
+        *,
+        channel_axis: int | str | None = None,
+        axes: str | None = None,
+        stack: bool | None = None,
+        nodata: float | None = None,
     ) -> Any:
         """Return the denoised image, in the shape, units and container of `image`.
 
@@ -176,15 +183,17 @@ class Denoiser:
         channel_axis : int or str, optional
             The number or the name of the axis of colours or bands. By default it is found by its
             name, or is the last axis if that has at most four.
+        axes, stack
+            As in `denoise`. A denoiser for single planes takes them one by one in any case.
         nodata : float, optional
             A value that marks missing pixels.
         """
         kind = is_multiplicative(self._noise)
         work = partial(denoise_image, self, run=run_on_planes)
+        layout = Layout(channel_axis, axes, stack)
         return transform(
-            image, work, scale=self.scale, channel_axis=channel_axis, nodata=nodata,
-            multiplicative=kind,
-        )  # fmt: skip
+            image, work, scale=self.scale, layout=layout, nodata=nodata, multiplicative=kind
+        )
 
     def apply(self, planes: Array, image: Image) -> AnyArray:
         """Denoise the planes of `image`, or a shifted copy of them. Calls and risks both use this.

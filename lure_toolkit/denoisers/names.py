@@ -21,3 +21,11 @@ DENOISERS = {
     "median": "window.median:Median",
     "srad": "srad:SRAD",
 }
+
+STACK_DENOISERS = {
+    "quegan": "stacks.quegan:Quegan",
+    "rabasar": "stacks.rabasar:Rabasar",
+}
+"""Those that need several planes of one scene."""
+
+ALL_DENOISERS = DENOISERS | STACK_DENOISERS

@@ -95,6 +95,7 @@ class Rule(NamedTuple):
 
 POSITIVE = Rule(lambda v: isinstance(v, Real) and 0 < float(v) < math.inf, "a positive number")
 NOT_NEGATIVE = Rule(lambda v: isinstance(v, Real) and float(v) >= 0, "zero or a positive number")
+SHARE = Rule(lambda v: isinstance(v, Real) and 0 <= float(v) <= 1, "a number from 0 to 1")
 COUNT = Rule(lambda v: isinstance(v, Integral) and int(v) > 0, "a positive integer")
 ODD = Rule(lambda v: COUNT.holds(v) and v % 2 == 1, "a positive odd integer")
 FLAG = Rule(lambda v: v in (True, False), "True or False")

@@ -30,6 +30,8 @@ def responses_of(denoiser: Denoiser, image: Image, planes: Array, replacements: 
     responses = np.full(image.planes.shape, np.nan)
     if not (denoiser.traits.is_prepared and still_holds(type(denoiser), "filter_response")):
         return responses
+    if denoiser.traits.joins_planes:
+        return responses
     if len(denoiser.noise.parts) > 1 or denoiser.noise.floor or denoiser.smoothing_amount != 1:
         return responses  # `apply` then does more than `filter`
     planes = np.where(image.noisy, planes, np.nan)

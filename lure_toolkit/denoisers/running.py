@@ -9,7 +9,8 @@ import numpy as np
 from lure_toolkit.denoisers.smoothing import smooth_by, smoothed_reach, with_brightness_of
 from lure_toolkit.denoisers.traits import Traits, is_builtin, still_holds
 from lure_toolkit.images import Image, Scale
-from lure_toolkit.images.mapping import map_image
+from lure_toolkit.images.covariance import Matrix
+from lure_toolkit.images.mapping import Context, map_image
 from lure_toolkit.images.tiles import TILE, round_up
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.clipping import complete
@@ -31,6 +32,8 @@ class Runnable(Protocol):
     stated_noise: NoiseModel | None
     smoothing_amount: float
 
+    @property
+    def name(self) -> str: ...  # noqa: D102
     @property
     def noise(self) -> NoiseModel: ...  # noqa: D102
     @property
@@ -66,6 +69,11 @@ def margin_of(denoiser: Runnable) -> int:
 def is_thread_safe(denoiser: Runnable) -> bool:
     """Whether several threads may call it at once. A user's own code is not taken to allow that."""
     return is_builtin(type(denoiser)) and denoiser.traits.is_thread_safe
+
+
+def context_of(denoiser: Runnable) -> Context:
+    """Return what it needs of a tile."""
+    return Context(margin_of(denoiser), denoiser.traits.joins_planes, is_thread_safe(denoiser))
 
 
 def for_scale[D: Runnable](denoiser: D, scale: Scale | None) -> D:
@@ -114,12 +122,41 @@ def evaluate(denoiser: Runnable, planes: Array, image: Image) -> AnyArray:
 def denoise_planes(denoiser: Runnable, image: Image, run: Run = evaluate) -> Array:
     """Return the result for the planes of one image or tile."""
     denoiser = for_scale(denoiser, image.scale)
+    if image.matrix is not None:
+        return _denoise_matrix(denoiser, image, image.matrix)
     is_completed = denoiser.traits.is_prepared and denoiser.stated_noise is not None
     planes = complete(image, denoiser.noise) if is_completed else image.planes
     return to_host(run(denoiser, planes, image))
 
 
+def check_takes(denoiser: Runnable, image: Image) -> None:
+    """Raise a ValueError if the image is a polarimetric matrix, which the denoiser would spoil."""
+    if image.matrix and not (denoiser.traits.matrix_filter and is_builtin(type(denoiser))):
+        raise ValueError(
+            f"{denoiser.name} would destroy the phase and the coherence of a polarimetric matrix, "
+            "whose elements all need the same weights. Use refined-lee or boxcar, or give only "
+            "the bands on the matrix's diagonal."
+        )
+
+
+def _denoise_matrix(denoiser: Runnable, image: Image, matrix: Matrix) -> Array:
+    check_takes(denoiser, image)
+    function: Any = denoiser.traits.matrix_filter
+    frames = image.pixels.reshape(-1, *image.shape[2:]).copy()
+    diagonal = np.isin(matrix.elements, matrix.diagonal)
+    for frame, valid in zip(frames, image.span().noisy, strict=True):
+
+        def once(elements: Array, valid: Array = valid) -> Array:
+            elements = np.where(valid, elements, np.nan)
+            return function(elements, elements[diagonal].sum(axis=0))
+
+        noisy = np.nan_to_num(frame[matrix.elements])  # a cross term of 0 may pass for no data
+        denoised = smooth_by(denoiser.smoothing_amount, noisy, once(noisy), once)
+        frame[matrix.elements] = np.where(valid, denoised, frame[matrix.elements])
+    return frames.reshape(image.planes.shape)
+
+
 def denoise_image(denoiser: Runnable, image: Image, survey: Any = None, run: Run = evaluate) -> Any:
     """Return the result for an image of any size, with the caller's axes and units."""
     work = partial(denoise_planes, denoiser, run=run)
-    return map_image(image, work, margin_of(denoiser), is_thread_safe(denoiser), survey)
+    return map_image(image, work, context_of(denoiser), survey)

@@ -24,6 +24,8 @@ class Traits:
         Whether tuning must show it all planes at their full size, and not windows.
     mixes_bands : bool
         Whether the filter must see all bands at once, also where their noise differs.
+    joins_planes : bool
+        Whether a tile of a stack must hold the neighbouring frames.
     is_thread_safe : bool
         Whether several threads may call it at once. Only built-in classes are believed.
     added_reach : int
@@ -32,23 +34,31 @@ class Traits:
         A tile gets at least this much context, rounded up to a multiple of `grid`.
     for_ranking : dict
         Parameters that make it cheaper without moving the best values of the others.
+    for_stacks : dict
+        The choices of further parameters, which are tuned only on a stack.
     other_starts : tuple of dict
         Parameters that may be a better start for a search than the defaults.
     pixel_loop : callable, optional
         A compiled loop for the exact risk, from (planes, replacements, image) to the responses.
+    matrix_filter : callable, optional
+        From the elements of a polarimetric matrix and its span to the elements, all averaged with
+        the same non-negative weights.
     """
 
     takes_gaps: bool = False
     is_prepared: bool = True
     needs_whole: bool = False
     mixes_bands: bool = False
+    joins_planes: bool = False
     is_thread_safe: bool = True
     added_reach: int = 0
     least_margin: int = 0
     grid: int = 1
     for_ranking: Mapping[str, Any] = field(default_factory=dict)
+    for_stacks: Mapping[str, list[Any]] = field(default_factory=dict)
     other_starts: tuple[Mapping[str, Any], ...] = ()
     pixel_loop: Callable[[Array, Array, Image], Array] | None = None
+    matrix_filter: Callable[[Array, Array], Array] | None = None
 
 
 def is_builtin(code: Any) -> bool:

@@ -1,7 +1,7 @@
 """Which axis of an array holds its times, slices, bands, rows and columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -31,6 +31,14 @@ class Window(NamedTuple):
     columns: slice = _ALL
 
 
+class Layout(NamedTuple):
+    """What the caller has said about the axes. These are the options of `denoise`."""
+
+    channel_axis: int | str | None = None
+    axes: str | None = None
+    stack: bool | None = None
+
+
 @dataclass(frozen=True)
 class Axes:
     """The meaning of each axis of the caller's array.
@@ -43,11 +51,14 @@ class Axes:
         Whether nothing said what the axes before the rows are, so that slices may be bands.
     holds_variables : bool
         Whether the first axis joins the variables of a Dataset, which the caller knows one by one.
+    stack : bool or None
+        Whether the planes show one scene. None means that they may, and the data decide.
     """
 
     labels: str
     is_guess: bool = False
     holds_variables: bool = False
+    stack: bool | None = False
 
     def shape_of(self, shape: Sequence[int]) -> tuple[int, ...]:
         """Return the five lengths in `ORDER`, with 1 for an axis that the array lacks."""
@@ -79,22 +90,34 @@ class Axes:
         )
 
 
-def find_axes(
-    shape: Sequence[int], channel_axis: int | str | None = None, labelled: Any = None
-) -> Axes:
-    """Label the axes by their names and coordinates, and the rest by their position.
+def find_axes(shape: Sequence[int], layout: Layout, labelled: Any = None) -> Axes:
+    """Label the axes as stated, or else by their names and coordinates, or by their position.
 
     Parameters
     ----------
     shape : tuple of int
-    channel_axis : int or str, optional
-        The number or the name of the axis of bands.
+    layout : Layout
     labelled : xarray.DataArray, optional
         The array, if it has names and coordinates.
     """
+    if layout.axes is not None:
+        return Axes(_stated_labels(layout, shape), stack=layout.stack)
     names = () if labelled is None else labelled.dims
     hints = tuple(_label_of(name, labelled.coords) for name in names)
-    return _find_axes(tuple(shape), channel_axis, names, hints)
+    return replace(_find_axes(tuple(shape), layout.channel_axis, names, hints), stack=layout.stack)
+
+
+def _stated_labels(layout: Layout, shape: Sequence[int]) -> str:
+    labels = str(layout.axes).upper()
+    if layout.channel_axis is not None:
+        raise ValueError("Give axes or channel_axis, but not both. In axes, C marks the channels.")
+    if not len(labels) == len({*labels} & {*ORDER}) == len(shape) or "X" not in labels or 0 in shape:
+        raise ValueError(
+            f"axes must have one letter for each axis of the shape {tuple(shape)}, and not "
+            f"{layout.axes!r}: T for times, Z for slices, C for channels, Y for rows and X for "
+            "columns, each at most once."
+        )
+    return labels
 
 
 @lru_cache

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lure_toolkit.images.axes import ORDER, Axes, find_axes
+from lure_toolkit.images.axes import ORDER, Axes, Layout, find_axes
 from lure_toolkit.images.bands import Band
+from lure_toolkit.images.covariance import find_matrix
 from lure_toolkit.images.image import Image, is_lazy
 from lure_toolkit.images.scales import Scale
 
@@ -39,25 +40,26 @@ class Form(Protocol):
         """Undo `pack`, for a result or a clean image in the same container."""
 
 
-def form_of(given: Any, channel_axis: int | str | None) -> Form:
+def form_of(given: Any, layout: Layout) -> Form:
     """Return the form of an array, a masked array, an xarray object or a `Scene`."""
     if hasattr(given, "data_vars"):
-        return _DatasetForm(given, channel_axis)
+        return _DatasetForm(given, layout)
     if hasattr(given, "coords"):
-        return _DataArrayForm(given, channel_axis)
-    return _ArrayForm(given, channel_axis)
+        return _DataArrayForm(given, layout)
+    return _ArrayForm(given, layout)
 
 
 class _ArrayForm:
     """An array, or a `Scene`, which gives an array back."""
 
-    def __init__(self, given: Any, channel_axis: int | str | None) -> None:
+    def __init__(self, given: Any, layout: Layout) -> None:
         is_scene = hasattr(given, "pixels")
         source = given.pixels if is_scene else given if is_lazy(given) else np.asanyarray(given)
         source = np.asarray(source) if isinstance(source, np.matrix) else source
-        if channel_axis is None and is_scene:
-            channel_axis = given.channel_axis
-        axes = find_axes(_checked(source).shape, channel_axis)
+        if is_scene and layout.channel_axis is None and layout.axes is None:
+            declared = getattr(given, "axes", None)
+            layout = Layout(None if declared else given.channel_axis, declared, layout.stack)
+        axes = find_axes(_checked(source).shape, layout)
         count, labelled = axes.shape_of(source.shape)[2], given.bands if is_scene else ()
         self.images = [
             Image(source, axes, labelled if len(labelled) == count else (Band(),) * count)
@@ -73,14 +75,14 @@ class _ArrayForm:
         return masked
 
     def unpack(self, other: Any) -> list[Any]:
-        return [_ArrayForm(other, None).images[0].source]
+        return [_ArrayForm(other, Layout()).images[0].source]
 
 
 class _DataArrayForm:
     scale: Scale | None = None
 
-    def __init__(self, given: Any, channel_axis: int | str | None) -> None:
-        self._given, self.images = given, [_labelled_image(given, channel_axis)]
+    def __init__(self, given: Any, layout: Layout) -> None:
+        self._given, self.images = given, [_labelled_image(given, layout)]
 
     def pack(self, images: list[Image], results: list[Any]) -> Any:
         return self._given.copy(data=results[0])
@@ -94,17 +96,22 @@ class _DatasetForm:
 
     scale: Scale | None = None
 
-    def __init__(self, given: Any, channel_axis: int | str | None) -> None:
-        if not isinstance(channel_axis, str | None):
+    def __init__(self, given: Any, layout: Layout) -> None:
+        if not isinstance(layout.channel_axis, str | None) or layout.axes is not None:
             raise ValueError("The axes of a Dataset have no order, so give channel_axis as a name.")
+        plain = layout._replace(channel_axis=None)
         numeric = {n: v for n, v in given.data_vars.items() if v.dtype.kind in "buifc" and v.ndim}
         images = {
-            name: _labelled_image(variable, channel_axis if channel_axis in variable.dims else None)
+            name: _labelled_image(variable, layout if layout.channel_axis in variable.dims else plain)
             for name, variable in numeric.items()
             if variable.size and variable.ndim <= len(ORDER)
         }
         if not images:
             raise ValueError("The Dataset holds no image: none of its variables is an array.")
+        if find_matrix([image.bands[0] for image in images.values()]) and (
+            name := next((name for name, image in images.items() if image.is_complex), None)
+        ):
+            raise ValueError(f"Split the matrix element {name} into {name}_real and {name}_imag.")
         grid = max((image.shape[3:] for image in images.values()), key=np.prod)
         groups = defaultdict(list)
         for name, image in images.items():
@@ -139,7 +146,7 @@ def _joined(variables: list[Image]) -> Image:
     if "C" in (first := variables[0]).axes.labels:
         return first
     source = np.stack([variable.source for variable in variables])
-    axes = Axes("C" + first.axes.labels, holds_variables=True)
+    axes = Axes("C" + first.axes.labels, holds_variables=True, stack=first.axes.stack)
     return Image(source, axes, tuple(variable.bands[0] for variable in variables))
 
 
@@ -150,9 +157,9 @@ def _data_like(other: Any, labelled: Any) -> Any:
     return (other.transpose(*labelled.dims) if {*other.dims} == {*labelled.dims} else other).data
 
 
-def _labelled_image(array: Any, channel_axis: int | str | None) -> Image:
+def _labelled_image(array: Any, layout: Layout) -> Image:
     """Return the image of a DataArray, with the names, units and fills of its bands."""
-    axes, attributes = find_axes(_checked(array).shape, channel_axis, array), array.attrs
+    axes, attributes = find_axes(_checked(array).shape, layout, array), array.attrs
     count = axes.shape_of(array.shape)[2]
     names = _for_each_band(attributes.get("long_name"), count, shared=False)
     dimension = array.dims[axes.labels.index("C")] if "C" in axes.labels else None

@@ -11,11 +11,16 @@ import numpy as np
 
 from lure_toolkit.images.axes import ORDER, Axes, Window
 from lure_toolkit.images.bands import Band, magnitude
+from lure_toolkit.images.covariance import Matrix, find_matrix
 from lure_toolkit.images.fills import find_fills, without_fills
 from lure_toolkit.images.gaps import find_blank, find_clipping_limits
 from lure_toolkit.images.scales import Scale, common_scale, quantity_of
-from lure_toolkit.images.tiles import is_large, tile_edges
+from lure_toolkit.images.stacks import FRAME_MARGIN, LONGEST_RUN, Group, frame_axis, frame_edges
+from lure_toolkit.images.tiles import TILE, Tile, is_large, spans_of, tile_edges, tiles_from
 from lure_toolkit.runtime.backends import Array
+
+_PLANES_IN_A_TILE = 4  # a stack's tile holds about as many values as so many planes of a plain one
+_SMALLEST_TILE = 256
 
 
 class Limits(NamedTuple):
@@ -48,6 +53,8 @@ class Image:
         Whether the bands' fills were sought in all the pixels. If not, each crop seeks more.
     known_noisy : ndarray or None
         `noisy`, for an image that was made from planes.
+    known_groups : tuple of Group or None
+        For a window of a stack, which of its planes go together in the whole.
     """
 
     source: Any = field(repr=False)
@@ -58,11 +65,13 @@ class Image:
     window_shape: tuple[int, ...] | None = None
     is_surveyed: bool = True
     known_noisy: Array | None = field(default=None, repr=False)
+    known_groups: tuple[Group, ...] | None = field(default=None, repr=False)
 
     @classmethod
-    def from_pixels(cls, pixels: Array, noisy: Array) -> Image:
-        """Return an image of linear values and their mask, both with five axes."""
-        return cls(pixels, Axes(ORDER), (Band(),) * pixels.shape[2], known_noisy=noisy)
+    def from_pixels(cls, pixels: Array, noisy: Array, groups: tuple[Group, ...] = ()) -> Image:
+        """Return an image of linear values and their mask with five axes; a stack if `groups`."""
+        axes, bands = Axes(ORDER, stack=bool(groups)), (Band(),) * pixels.shape[2]
+        return cls(pixels, axes, bands, known_noisy=noisy, known_groups=groups)
 
     @classmethod
     def from_planes(cls, planes: Array, noisy: Array) -> Image:
@@ -110,7 +119,25 @@ class Image:
     def is_large(self) -> bool:
         """Whether it is better measured on a sample, and denoised in tiles."""
         times, slices, _, rows, columns = self.shape
-        return is_large((times * slices if self.is_lazy else 1, rows, columns))
+        is_large_stack = self.is_stack and math.prod(self.shape) > _PLANES_IN_A_TILE * TILE**2
+        is_held = self.is_in_memory
+        return is_large_stack or is_large((1 if is_held else times * slices, rows, columns))
+
+    @cached_property
+    def is_stack(self) -> bool:
+        """Whether it has several planes with noise, which may help each other."""
+        planes = math.prod(self.shape[:2]) * sum(band.has_noise for band in self.bands)
+        return self.axes.stack is not False and planes > 1 and self.matrix is None
+
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """The bands that form a polarimetric matrix, if any do."""
+        return find_matrix(self.bands)
+
+    @property
+    def planes_in_a_run(self) -> int:
+        """How many planes are filtered together at most: 1 unless it is a stack."""
+        return min(max(self.shape[:2]), LONGEST_RUN) * self.shape[2] if self.is_stack else 1
 
     @property
     def sample(self) -> Image:
@@ -219,12 +246,36 @@ class Image:
 
     # Its parts.
 
+    def edges(self, side: int | None = None) -> list[list[int]]:
+        """Return where each of the five axes is cut. A stack is cut into runs, and not frames.
+
+        By default the side is that of a tile, which is smaller the more planes a run has.
+        """
+        halvings = max(math.ceil(math.log(self.planes_in_a_run / _PLANES_IN_A_TILE, 4)), 0)
+        side = side or max(TILE >> halvings, _SMALLEST_TILE)
+        frames = [[*range(length + 1)] for length in self.shape[:2]]
+        if self.is_stack:
+            axis = frame_axis(self.shape)
+            frames[axis] = frame_edges(self.shape[axis])
+        return [*frames, [0, self.shape[2]], *tile_edges(self.shape[3:], side)]
+
+    def margins(self, margin: int, joins_planes: bool) -> list[int]:
+        """Return a tile's context along each of the five axes, given that within a plane."""
+        margins = [0, 0, 0, margin, margin]
+        margins[frame_axis(self.shape)] = FRAME_MARGIN * (joins_planes and self.is_stack)
+        return margins
+
+    def tiles(self, margin: int, joins_planes: bool = False) -> list[Tile]:
+        """Return tiles over the five axes, each with its context."""
+        margins = self.margins(margin, joins_planes)
+        return tiles_from([*map(spans_of, self.edges(), margins, strict=True)])
+
     def windows(self, side: int, bands: int | None = None) -> list[Window]:
-        """Cut each frame into windows of about `side`² pixels, with so many bands or else all."""
-        times, slices, count, *plane = self.shape
-        edges = [range(times + 1), range(slices + 1), range(0, count + 1, bands or count)]
-        cuts = (itertools.pairwise(along) for along in (*edges, *tile_edges(plane, side)))
-        return [Window(*w) for w in itertools.product(*([slice(*p) for p in c] for c in cuts))]
+        """Cut it into windows of about `side`² pixels, with so many bands or else all."""
+        edges = self.edges(side)
+        edges[2] = [*range(0, self.shape[2] + 1, bands or self.shape[2])]
+        cuts = ([slice(*pair) for pair in itertools.pairwise(along)] for along in edges)
+        return [*itertools.starmap(Window, itertools.product(*cuts))]
 
     def crop(self, window: Window) -> Image:
         """Return a window of the image. Only that part of the source is read."""
@@ -240,7 +291,24 @@ class Image:
             np.s_[index :: len(self.bands)],
             Band(scale=quantity_of(self.bands[index].scale)),
         )
-        return replace(Image.from_planes(self.planes[part], self.noisy[part]), bands=(band,))
+        shape, axes = (*self.shape[:2], 1, *self.shape[3:]), Axes(ORDER, stack=self.axes.stack)
+        return Image(self.planes[part].reshape(shape), axes, (band,), known_noisy=self.noisy[part])
+
+    def span(self) -> Image:
+        """Return what the noise and the risk are measured on: itself, or its `matrix`'s trace."""
+        if self.matrix is None:
+            return self
+        total = self.pixels[:, :, self.matrix.diagonal].sum(axis=2, keepdims=True)
+        whole = self.whole_shape and (*self.whole_shape[:2], 1, *self.whole_shape[3:])
+        bands = (Band(scale="intensity"),)
+        return Image(total, Axes(ORDER), bands, whole_shape=whole, window_shape=self.window_shape)
+
+    def apart(self) -> Image:
+        """Return the image with planes that do not help each other."""
+        if not self.is_stack:
+            return self
+        mosaic = self.mosaic and self.mosaic.apart()
+        return replace(self, axes=replace(self.axes, stack=False), mosaic=mosaic)
 
     def with_bands(self, bands: tuple[Band, ...]) -> Image:
         """Return the image with other bands, without reading its source again."""
@@ -253,7 +321,7 @@ class Image:
 
     def with_source(self, source: Any) -> Image:
         """Return the image that other stored numbers with these axes and bands make."""
-        return replace(self, source=source, mosaic=None, known_noisy=None)
+        return replace(self, source=source, mosaic=None, known_noisy=None, known_groups=None)
 
     # Between its planes and the caller's arrays.
 

@@ -1,6 +1,5 @@
 """From what a caller gives to `Image` objects, and from results back to the caller's form."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -8,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from lure_toolkit.images.axes import Layout
 from lure_toolkit.images.bands import Band
 from lure_toolkit.images.fills import find_fills
 from lure_toolkit.images.forms import Form, form_of
 from lure_toolkit.images.image import Image
+from lure_toolkit.images.joining import JoinedForm
 from lure_toolkit.images.recognition import Declared
 from lure_toolkit.images.scales import Scale, check_scale, common_scale
 from lure_toolkit.images.survey import notes_on, survey, survey_later
@@ -26,6 +27,7 @@ class ImageSet:
     inputs : tuple
         For each input, its container and its images.
     is_list : bool
+        Whether the inputs are those of a list, and were not joined into one.
     notes : tuple of str
         What was made of the values without the caller saying so.
     """
@@ -79,7 +81,7 @@ class ImageSet:
 
     def unpack(self, other: Any) -> list[Image]:
         """Return a result or a clean copy of the input as images with the same axes and bands."""
-        others = _as_list(other)
+        others = [other] if isinstance(self.inputs[0][0], JoinedForm) else _as_list(other)
         found: list[tuple[Image, Any]] = []
         for (form, images), given in zip(self.inputs, others, strict=False):
             found += zip(images, form.unpack(given), strict=True)
@@ -93,6 +95,8 @@ def open_images(
     *,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     multiplicative: bool | None = None,
     is_clean: bool = False,
@@ -107,6 +111,8 @@ def open_images(
         By default what the file declares, or else what each band's label and values show.
     channel_axis : int or str, optional
         The number or the name of the axis of bands.
+    axes, stack
+        As in `denoise`.
     nodata : float, optional
         A value that marks missing pixels.
     multiplicative : bool, optional
@@ -118,7 +124,8 @@ def open_images(
     """
     if isinstance(given, ImageSet):
         return given
-    opened = [*_open_each(given, scale, channel_axis, nodata, multiplicative, is_clean)]
+    layout = Layout(channel_axis, axes, stack)
+    opened = [*_open_each(given, scale, layout, nodata, multiplicative, is_clean)]
     inputs = tuple(
         (form, [i if keeps_pixels else replace(i, mosaic=None) for i in survey(images, declared)])
         for form, images, declared in opened
@@ -132,7 +139,8 @@ def open_images(
         for (_, before, _), (_, after) in zip(opened, inputs, strict=True)
         for note in notes_on(before, after, is_scale_stated=scale is not None)
     )
-    return ImageSet(inputs, isinstance(given, list | tuple), tuple(dict.fromkeys(notes)))
+    is_list = isinstance(given, list | tuple) and not stack
+    return ImageSet(inputs, is_list, tuple(dict.fromkeys(notes)))
 
 
 def plain_image(given: Any, channel_axis: int | str | None = None, like: Any = None) -> Image:
@@ -144,7 +152,7 @@ def plain_image(given: Any, channel_axis: int | str | None = None, like: Any = N
         raise TypeError("Give one array here, such as one variable of the Dataset.")
     if hasattr(given, "dims") and {*given.dims} == {*getattr(like, "dims", ())}:
         given = given.transpose(*like.dims)
-    (image,) = form_of(given, channel_axis).images
+    (image,) = form_of(given, Layout(channel_axis)).images
     found = [] if image.is_complex else [fill for fill in find_fills(image.stored) if fill < 0]
     return image.with_bands(tuple(Band(fills=(*band.fills, *found)) for band in image.bands))
 
@@ -154,7 +162,7 @@ def transform(
     function: Callable[[Image, Any], Any],
     *,
     scale: Scale | None,
-    channel_axis: int | str | None,
+    layout: Layout,
     nodata: float | None,
     multiplicative: bool | None,
 ) -> Any:
@@ -162,8 +170,8 @@ def transform(
 
     Unlike `open_images`, it reads nothing of a Dask array. See `survey_later`.
     """
-    given = np.asarray(given) if isinstance(given, list | tuple) else given
-    ((form, images, declared),) = _open_each(given, scale, channel_axis, nodata, multiplicative)
+    given = np.asarray(given) if isinstance(given, list | tuple) and not layout.stack else given
+    ((form, images, declared),) = _open_each(given, scale, layout, nodata, multiplicative)
     images, surveys = survey_later(images, declared)
     each = zip(images, surveys, strict=True)
     return form.pack(images, [function(*pair) if _has_noise(pair[0]) else None for pair in each])
@@ -172,7 +180,7 @@ def transform(
 def _open_each(
     given: Any,
     scale: Scale | None,
-    channel_axis: int | str | None,
+    layout: Layout,
     nodata: float | None,
     multiplicative: bool | None,
     is_clean: bool = False,
@@ -180,7 +188,12 @@ def _open_each(
     """Yield each input's container, its images as they are labelled, and what was declared."""
     if not isinstance(nodata, Real | None):
         raise ValueError(f"nodata must be a number, such as -9999, not {nodata!r}.")
-    for form in map(form_of, _as_list(given), itertools.repeat(channel_axis), strict=False):
+    if layout.stack not in (None, True, False):
+        raise ValueError(f"stack must be True, False or None, not {layout.stack!r}.")
+    forms: Iterable[Form] = (form_of(one, layout) for one in _as_list(given))
+    if layout.stack and isinstance(given, list | tuple):
+        forms = [JoinedForm(_as_list(given), layout)]
+    for form in forms:
         check_scale(scale or form.scale, multiplicative=multiplicative)
         images = form.images
         if nodata is not None:

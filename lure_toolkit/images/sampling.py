@@ -9,12 +9,14 @@ import numpy as np
 
 from lure_toolkit.images.axes import Window
 from lure_toolkit.images.image import Image
+from lure_toolkit.images.registration import find_shifts
 from lure_toolkit.images.tiles import tile_sides
 from lure_toolkit.runtime.backends import Array
 
 MOSAIC_SIDE = 256
 _MOSAIC_WINDOWS = 16
-_MOST_MOSAIC_WINDOWS = 25  # where they are not full of data
+_FEWEST_WINDOWS, _MOST_WINDOWS = 6, 25
+_STACK_SIDE, _STACK_VALUES = 128, 2**21
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _GRID = 8  # moves keep the blocks of JPEG in place
 _STRIP = 16  # after an empty window, this many in its row are read at once
@@ -63,13 +65,17 @@ def mosaic_places(image: Image, side: int) -> list[Place]:
     """Return `spread_windows` of exactly one size. Those at the far edges are moved inwards."""
     rows, columns = image.shape[3:]
     height, width = map(min, tile_sides((rows, columns), side), (rows, columns), strict=True)
+    depths = [min(np.diff(edges)) for edges in image.edges(side)[:2]]
 
     def sized(span: slice, length: int, limit: int) -> list[slice]:
         starts = (min(start, limit - length) for start in range(span.start, span.stop, length))
         return [slice(start, start + length) for start in starts]
 
+    def shortened(window: Window) -> list[slice]:
+        return [slice(s.start, s.start + int(n)) for s, n in zip(window, depths, strict=False)]
+
     return [
-        Place(0, window._replace(rows=down, columns=across))
+        Place(0, Window(*shortened(window), window.bands, down, across))
         for _, window in spread_windows([image], side)
         for down in sized(window.rows, height, rows)
         for across in sized(window.columns, width, columns)
@@ -77,26 +83,42 @@ def mosaic_places(image: Image, side: int) -> list[Place]:
 
 
 def make_mosaic(image: Image, side: int) -> Image:
-    """Lay windows from all over the noisy part of an image side by side, as one frame."""
+    """Lay windows from all over the noisy part of an image side by side, as one frame or run."""
+    wanted = _MOSAIC_WINDOWS
+    if (planes := image.planes_in_a_run) > 2:
+        side = min(side, _STACK_SIDE)
+        wanted = int(np.clip(_STACK_VALUES / planes / side**2, _FEWEST_WINDOWS, _MOST_WINDOWS))
     places = mosaic_places(image, side)
     moved = [Place(0, _off_the_grid(place.window, image)) for place in places]
-    crops = _fill(image, moved) or _fill(image, places) or [_crop_with_data(image, places)]
+    crops = _fill(image, moved, wanted) or _fill(image, places, wanted)
+    crops = crops or [_crop_with_data(image, places)]
     rows, columns = crops[0].shape[3:]
     across = math.isqrt(len(crops))
     across = len(crops) if rows < side else 1 if columns < side else across
     starts = range(0, len(crops) - across + 1, across)
-    stored = np.block([[crop.stored for crop in crops[i : i + across]] for i in starts])
+    is_cut = crops[0].shape[:2] != image.shape[:2]
+    windows = [_aligned(crop) if is_cut else crop.stored for crop in crops]
+    stored = np.block([windows[i : i + across] for i in starts])
     mosaic = image.with_source(image.axes.from_order(stored))
     return replace(mosaic, whole_shape=image.shape, window_shape=(rows, columns))
 
 
-def _fill(image: Image, places: Sequence[Place]) -> list[Image]:
-    """Read windows until they hold enough noise for a mosaic."""
+def _aligned(crop: Image) -> Array:
+    """Align a run's frames. Those of other runs, which will lie beside it, move in other ways."""
+    frames = crop.stored.reshape(-1, *crop.shape[2:])
+    first = [band.has_noise for band in crop.bands].index(True)
+    shifts = find_shifts(crop.planes[first :: len(crop.bands)])
+    moved = [np.roll(frame, shift, (1, 2)) for frame, shift in zip(frames, shifts, strict=True)]
+    return np.reshape(moved, crop.shape)
+
+
+def _fill(image: Image, places: Sequence[Place], wanted: int) -> list[Image]:
+    """Read windows until they hold as much noise as so many full ones."""
     crops, filled = [], 0.0
     for _, crop in sample_windows([image], places):
         crops.append(crop)
-        filled += crop.noisy.sum() / sum(band.has_noise for band in crop.bands) / crop.noisy[0].size
-        if filled > _MOSAIC_WINDOWS - 1 or len(crops) == _MOST_MOSAIC_WINDOWS:
+        filled += crop.noisy.mean() / np.mean([band.has_noise for band in crop.bands])
+        if filled > wanted - 1 or len(crops) == _MOST_WINDOWS:
             break
     return crops
 

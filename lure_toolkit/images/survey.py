@@ -41,6 +41,9 @@ def _survey(images: list[Image], declared: Declared, side: int = MOSAIC_SIDE) ->
     surveyed = []
     for image, sample in zip(images, samples, strict=True):
         bands = tuple(next(found) for _ in image.bands)
+        if image.matrix is not None:  # its cross terms look like nothing else, and all is linear
+            own = {i: replace(image.bands[i], scale=None) for i in image.matrix.elements}
+            bands = tuple(own.get(i, replace(b, has_noise=False)) for i, b in enumerate(bands))
         image = image.with_bands(bands)
         if not image.is_large:
             surveyed.append(image)
@@ -65,7 +68,7 @@ def survey_later(images: list[Image], declared: Declared) -> tuple[list[Image], 
     images = [_slices_as_bands(image) for image in images]
     windows = [
         [image.source[image.axes.index(place.window)] for place in places[:_LATER_WINDOWS]]
-        for image, places in ((image, mosaic_places(image, _LATER_SIDE)) for image in images)
+        for image, places in ((image, mosaic_places(image.apart(), _LATER_SIDE)) for image in images)
     ]
     labels = [partial(Image, axes=image.axes, bands=image.bands) for image in images]
     surveys = dask.delayed(partial(_survey_windows, labels, declared))(windows)
@@ -90,7 +93,7 @@ def _slices_as_bands(image: Image) -> Image:
     """Return the image with its few slices taken for bands, if nothing said that they are not."""
     if not (image.axes.is_guess and 1 < image.shape[1] <= _MOST_GUESSED_BANDS):
         return image
-    axes = Axes(image.axes.labels.replace("Z", "C"))
+    axes = Axes(image.axes.labels.replace("Z", "C"), stack=image.axes.stack)
     return replace(image, axes=axes, bands=image.bands * image.shape[1])
 
 

@@ -10,16 +10,24 @@ from lure_toolkit.runtime.backends import AnyArray, namespace
 TILE = 1024
 
 
-class Tile(NamedTuple):
-    """A part of a plane, with context around it.
+class Span(NamedTuple):
+    """A part of an axis, with context around it.
 
-    `seen` is the part with its context, and `kept` is the part alone, both as rows and columns of
-    the plane. `centre` is where the part lies within `seen`.
+    `seen` is the part with its context, and `kept` is the part alone. `centre` is where the part
+    lies within `seen`.
     """
 
-    seen: tuple[slice, slice]
-    centre: tuple[slice, slice]
-    kept: tuple[slice, slice]
+    seen: slice
+    centre: slice
+    kept: slice
+
+
+class Tile(NamedTuple):
+    """A `Span` along each of several axes."""
+
+    seen: tuple[slice, ...]
+    centre: tuple[slice, ...]
+    kept: tuple[slice, ...]
 
 
 def is_large(shape: Sequence[int]) -> bool:
@@ -41,21 +49,26 @@ def tile_edges(shape: Sequence[int], side: int = TILE) -> list[list[int]]:
     ]
 
 
+def spans_of(edges: Sequence[int], margin: int) -> list[Span]:
+    """Return the parts of an axis that is cut at these edges, each with `margin` of context."""
+    return [
+        Span(
+            slice(max(start - margin, 0), min(stop + margin, edges[-1])),
+            slice(min(margin, start), min(margin, start) + stop - start),
+            slice(start, stop),
+        )
+        for start, stop in itertools.pairwise(edges)
+    ]
+
+
 def tiles_of(shape: Sequence[int], margin: int, side: int = TILE) -> list[Tile]:
     """Return the tiles of a plane, row by row, each with `margin` pixels of context."""
+    return tiles_from([spans_of(edges, margin) for edges in tile_edges(shape, side)])
 
-    def spans(edges: list[int]) -> list[tuple[slice, slice, slice]]:
-        return [
-            (
-                slice(max(start - margin, 0), min(stop + margin, edges[-1])),
-                slice(min(margin, start), min(margin, start) + stop - start),
-                slice(start, stop),
-            )
-            for start, stop in itertools.pairwise(edges)
-        ]
 
-    pairs = itertools.product(*map(spans, tile_edges(shape, side)))
-    return [Tile(*zip(rows, columns, strict=True)) for rows, columns in pairs]
+def tiles_from(spans: Sequence[Sequence[Span]]) -> list[Tile]:
+    """Return a tile for each way to choose one span along each axis."""
+    return [Tile(*zip(*chosen, strict=True)) for chosen in itertools.product(*spans)]
 
 
 def apply_tiled(

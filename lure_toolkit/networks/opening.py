@@ -11,7 +11,7 @@ def open_for_training(given: Any, **options: Any) -> ImageSet:
     """Call `open_images`, with each name replaced by its files and no pixels kept."""
     if isinstance(given, ImageSet):
         return given
-    return open_images(listed(given), keeps_pixels=False, **options)
+    return open_images(listed(given), keeps_pixels=False, stack=False, **options)
 
 
 def listed(given: Any) -> list[Any]:

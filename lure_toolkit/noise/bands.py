@@ -20,7 +20,7 @@ class _AcrossBands:
     """Has each band's model work on that band's planes. Bands without noise get zeros."""
 
     def __init__(self, noise: NoiseModel) -> None:
-        self.parts = noise.parts
+        self.parts, self.of_planes = noise.parts, noise.of_planes
         self.lags = max((model.lags for _, model in self.parts), key=np.size)
         self.correlation = None if self.lags.size == 1 else self.lags
 

@@ -11,6 +11,7 @@ from lure_toolkit.images import Image, Scale, open_images
 from lure_toolkit.images.regions import crop_to_region
 from lure_toolkit.images.scales import Quantity, common_scale, quantity_of
 from lure_toolkit.noise.curve import VarianceCurve
+from lure_toolkit.noise.differences import from_differences
 from lure_toolkit.noise.families import FAMILIES, find_family
 from lure_toolkit.noise.fitting import Families, fit_band
 from lure_toolkit.noise.gamma import Gamma, Nakagami
@@ -70,7 +71,8 @@ def estimate_noise(
     scale: Scale | None = None,
     family: str | None = None,
     region: Any = None,
-    stack: bool = False,
+    stack: bool | None = None,
+    axes: str | None = None,
     channel_axis: int | str | None = None,
     nodata: float | None = None,
 ) -> NoiseModel:
@@ -89,9 +91,11 @@ def estimate_noise(
         or "variancecurve".
     region : tuple of slices or boolean array, optional
         Rows and columns where the scene is flat. Only they are read.
-    stack : bool
-        The images of the list, or the slices of the array, show one scene with fresh noise. The
-        noise is then read from their differences, which no texture can mislead.
+    stack : bool, optional
+        Whether the planes show one scene, as in `denoise`. The noise is then also read from their
+        differences, which no texture can mislead.
+    axes : str, optional
+        As in `denoise`.
     channel_axis : int or str, optional
         The number or the name of the axis of colours or bands.
     nodata : float, optional
@@ -103,8 +107,10 @@ def estimate_noise(
         With mean 1, and the standard error of its level. Its ``doubts`` say where the data do not
         follow it. Its ``bands`` hold each band's model, and all else describes the first.
     """
-    opened = open_images(noisy, scale=scale, channel_axis=channel_axis, nodata=nodata)
-    return fit_noise(opened.images, family=family, region=region, stack=stack)
+    opened = open_images(
+        noisy, scale=scale, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
+    )
+    return fit_noise(opened.images, family=family, region=region)
 
 
 def fit_noise(
@@ -112,27 +118,23 @@ def fit_noise(
     *,
     family: str | None = None,
     region: Any = None,
-    stack: bool = False,
     shared: bool = False,
 ) -> NoiseModel:
     """Do the work of `estimate_noise`, whose options these are. `shared` makes bands share it."""
-    if region is not None:
-        images = [crop_to_region(image, region) for image in images]
-    elif not stack:  # the layers of a stack must show the same pixels, which mosaics need not
-        images = [image.sample for image in images]
-
+    images = [(i.sample if region is None else crop_to_region(i, region)).span() for i in images]
     is_radar = all(image.scale == "db" or image.is_complex for image in images)
 
     def fit(images: list[Image]) -> NoiseModel:
         quantity = quantity_of(common_scale(image.scale for image in images))
         families = _FAMILIES[quantity] if family is None else (find_family(family),)
-        model = fit_band(images, families, stack=stack, all_flat=region is not None)
+        model = fit_band(images, families, stack=False, all_flat=region is not None)
+        if images[0].is_stack and region is None:
+            model = from_differences(images[0], model, families)
         return replace(model, texture=min(model.texture, _RADAR_TEXTURE)) if is_radar else model
 
     kinds = {tuple(band.has_noise for band in image.bands) for image in images}
     has_noise = kinds.pop()
-    are_views = stack and len(images) == 1 and len(images[0].planes) == len(has_noise)
-    if shared or kinds or are_views or len(has_noise) == 1:
+    if shared or kinds or len(has_noise) == 1:
         return fit(images)
     bands = {
         index: [image.band(index) for image in images]

@@ -1,7 +1,7 @@
 """Fully developed speckle of L looks: gamma in intensity, Nakagami in amplitude."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from lure_toolkit.noise.correlation import gaussian_field, root_lags
+from lure_toolkit.noise.model import Tilt
 from lure_toolkit.noise.speckle import Speckle
 from lure_toolkit.runtime.backends import Array
 
@@ -101,6 +102,16 @@ class _MultiLook(Speckle):
     def additive_skewness(self) -> float:
         """Negative: the dark tail is the long one."""
         return float(special.polygamma(2, self.looks) / special.polygamma(1, self.looks) ** 1.5)
+
+    @property
+    def additive_tilt(self) -> Tilt:
+        """Intensities are to be averaged, and not their logarithms."""
+        offset = self.power * float(special.digamma(self.looks) - math.log(self.looks))
+        return Tilt(1 / self.power, offset, self.power / math.sqrt(self.looks))
+
+    def of_mean(self, count: float) -> Self:
+        """Return the model with `count` times the looks."""
+        return replace(self, looks=count * self.looks)
 
     def _to_relative(self, gamma: Array) -> Array:
         return (gamma / self.looks) ** self.power / self._natural_mean

@@ -1,7 +1,8 @@
 """Lognormal speckle, the model of the LURE paper."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -51,6 +52,10 @@ class Lognormal(Speckle):
     def looks(self) -> float:
         """The equivalent number of looks: E[N]² / Var[N]."""
         return 1 / self.relative_variance
+
+    def of_mean(self, count: float) -> Self:
+        """Return the model with `count` times the looks."""
+        return replace(self, sigma=math.sqrt(math.log1p(self.relative_variance / count)))
 
     @property
     def _natural_mean(self) -> float:

@@ -16,7 +16,7 @@ _OTHER_CORRELATION = 0.35
 
 def find_misfit(noise: NoiseModel, images: list[Image]) -> str | None:
     """Say how the images' noise clearly differs from the model, if it does and can be measured."""
-    samples = [image.sample for image in images]
+    samples = [image.sample.span() for image in images]
     for image in samples:
         noise.check_bands(image)
     for part, model in noise.parts:

@@ -36,6 +36,18 @@ class LossDesign(NamedTuple):
     shifts_up: bool
 
 
+class Tilt(NamedTuple):
+    """How `to_additive` values are best averaged: as exp(`rate`·(value + `offset`)).
+
+    That is the intensity for fully developed speckle, and the plain value at the rate 0. The mean
+    of n values then has an error of about `sigma` / √n.
+    """
+
+    rate: float
+    offset: float
+    sigma: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NoiseModel(ABC):
     """A law that turns a clean image X into a noisy image Y.
@@ -166,6 +178,13 @@ class NoiseModel(ABC):
         if len({*models.values()}) == 1:
             return [(slice(None), next(iter(models.values())))]
         return [(slice(index, None, len(self.bands)), model) for index, model in models.items()]
+
+    def of_planes(self, count: int) -> list[Any]:
+        """Return the model of each of an image's planes, or None where its band has no noise."""
+        models: list[Any] = [None] * count
+        for part, model in self.parts:
+            models[part] = [model] * len(models[part])
+        return models
 
     @property
     def all_doubts(self) -> list[str]:
@@ -331,6 +350,15 @@ class NoiseModel(ABC):
     def additive_skewness(self) -> float:
         """The skewness of the noise in a `to_additive` image, which tells the families apart."""
         return 0.0
+
+    @property
+    def additive_tilt(self) -> Tilt:
+        """How the values of a `to_additive` image are best averaged."""
+        return Tilt(0.0, 0.0, self.additive_sigma)
+
+    def nudged(self, noisy: Array, change: Array) -> Array:
+        """Return Y with a small change, given in deviations of the noise."""
+        return noisy + change * np.sqrt(self.variance(noisy))
 
     @abstractmethod
     def quantile(self, probability: float, clean: Any = 1.0) -> Any:

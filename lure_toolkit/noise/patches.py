@@ -74,7 +74,7 @@ def patch_sampler(
     images : list of Image
         Each of one band, or of bands with the same noise.
     stack : bool
-        The images, or the frames of one image, show one scene, and become each patch's layers.
+        The images are single planes that show one scene, and become each patch's layers.
     completed : list of ndarray, optional
         Planes to take in place of the images' own.
     """
@@ -82,8 +82,6 @@ def patch_sampler(
     layers = [np.where(i.noisy, values, np.nan) for i, values in zip(images, planes, strict=True)]
     clipped = [_clipped_share(image) for image in images]
     means = [masked_mean(values, ~np.isnan(values), _WIDE_WINDOW) for values in layers]
-    if stack:
-        layers, clipped, means = (_as_layers(images, each) for each in (layers, clipped, means))
     extent = np.min([planes.shape[1:] for planes in layers], axis=0)
     valid = sum(np.count_nonzero(image.noisy) for image in images if not image.is_noise_free)
     axes = 2 if extent.min() > 1 else 1
@@ -149,14 +147,3 @@ def _clipped_share(image: Image) -> Array:
         return np.broadcast_to(0.0, image.planes.shape)
     clipped = image.clipped("high") | (image.clipped("low") & (no_light(image) is None))
     return masked_mean(clipped, image.noisy, _WIDE_WINDOW)
-
-
-def _as_layers(images: list[Image], arrays: list[Array]) -> list[Array]:
-    """Return one array for each view of the scene: each image, or else each frame or band."""
-    if len(images) == 1:
-        has_noise = [band.has_noise for band in images[0].bands]
-        frames = arrays[0].reshape(-1, *images[0].shape[2:])[:, has_noise]
-        arrays = list(frames if len(frames) > 1 else frames[0][:, None])
-    if len(arrays) < 2 or len({layer.shape for layer in arrays}) > 1:
-        raise ValueError("A stack needs at least two images, all of one shape.")
-    return arrays

@@ -218,6 +218,14 @@ class Speckle(NoiseModel):
         """Return the exponential."""
         return self._dropped(namespace(values).exp(values))
 
+    def nudged(self, noisy: Array, change: Array) -> Array:
+        """Return Y with its logarithm changed by so many deviations."""
+        return self._dropped(self._lifted(noisy) * np.exp(self.sigma * change))
+
+    @abstractmethod
+    def of_mean(self, count: float) -> Self:
+        """Return the model of the mean of so many independent images."""
+
     def quantile(self, probability: float, clean: Any = 1.0) -> Any:
         """Return X times a quantile of N."""
         factor = self.mean * self._relative_quantile(probability)

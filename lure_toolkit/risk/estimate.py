@@ -7,7 +7,7 @@ import numpy as np
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.denoisers.registry import builtin_name
-from lure_toolkit.denoisers.running import for_scale, is_thread_safe
+from lure_toolkit.denoisers.running import check_takes, for_scale, is_thread_safe
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.bands import across_bands
 from lure_toolkit.risk.estimator import Estimator, Score
@@ -18,6 +18,7 @@ from lure_toolkit.risk.observation import (
     scored_pixels,
 )
 from lure_toolkit.risk.result import Risk, summarise
+from lure_toolkit.risk.sharing import sharing_power
 from lure_toolkit.risk.shift import ShiftEstimator, plan_passes
 from lure_toolkit.risk.taylor import TaylorEstimator
 from lure_toolkit.runtime.backends import Array
@@ -30,6 +31,8 @@ _REPEAT_TOLERANCE = 1e-4
 
 def bind(denoiser: Denoiser, observed: Observed) -> Denoiser:
     """Return the denoiser with the observed noise model, adapted to the images' scale."""
+    for image in observed.opened.images:
+        check_takes(denoiser, image)
     return for_scale(denoiser.replace(noise=observed.noise), observed.opened.scale)
 
 
@@ -64,6 +67,7 @@ def make_estimators(
         for part, model in noise.parts
         if o.noisy[part].any()
     )
+    power *= max(map(sharing_power, observations))
     noise = across_bands(noise)
     if method == "exact":
         return [ExactEstimator(o, noise, workers=workers, **options) for o in observations]

@@ -10,9 +10,11 @@ import numpy as np
 
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
+from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.denoisers.running import evaluate
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.risk.observation import Observation
+from lure_toolkit.risk.sharing import shifted_together
 from lure_toolkit.runtime.backends import AnyArray, Array, to_host
 from lure_toolkit.runtime.threads import map_in_threads
 
@@ -54,6 +56,8 @@ class Estimator(ABC):
 
     def _evaluate_on_device(self, denoiser: Denoiser, planes: Array) -> AnyArray:
         observation = self.observation
+        if planes is not observation.planes and not _takes_planes_alone(denoiser):
+            planes = shifted_together(observation, self.noise, planes)
         shifted = np.where(observation.noisy, planes, observation.planes)
         return evaluate(denoiser, shifted, observation.image)
 
@@ -67,3 +71,7 @@ class Estimator(ABC):
         if not np.isfinite(errors).all():
             raise DenoiserError(f"{denoiser.name} gave values that are not finite, or too large.")
         return Score(output, errors, calls + 1)
+
+
+def _takes_planes_alone(denoiser: Denoiser) -> bool:
+    return builtin_name(denoiser) is not None and not denoiser.traits.joins_planes

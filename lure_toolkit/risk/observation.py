@@ -11,10 +11,12 @@ from lure_toolkit.images import Image, ImageSet
 from lure_toolkit.images.axes import Window
 from lure_toolkit.images.local_means import masked_mean
 from lure_toolkit.images.sampling import spread_windows
+from lure_toolkit.images.stacks import Group
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.clipping import complete
 from lure_toolkit.noise.estimate import fit_noise
 from lure_toolkit.noise.misfit import find_misfit
+from lure_toolkit.noise.relations import groups_of
 from lure_toolkit.noise.targets import TargetDetector, surroundings
 from lure_toolkit.runtime.backends import Array
 
@@ -31,16 +33,20 @@ _SATURATED_SURROUNDINGS = 11
 _FEW = 0.15
 
 _RANKING_PIXELS = 2**17, 2**18  # the fewest and the most on which candidates are ranked
-_RANKING_SIDE = 128
+_RANKING_SIDE, _FEW_PLANES = 128, 4  # windows of more planes are half as wide
 
 
 @dataclass(frozen=True)
 class Observation:
-    """An image, and how much each pixel of its planes counts; zero if it is not scored."""
+    """An image, and how much each pixel of its planes counts; zero if it is not scored.
+
+    `groups` says which planes of a stack go together.
+    """
 
     image: Image
     weights: Array
     completed: Array | None = None
+    groups: tuple[Group, ...] = ()
 
     @classmethod
     def of(cls, image: Image) -> Observation:
@@ -59,7 +65,8 @@ class Observation:
         weights = np.zeros(self.weights.shape)
         for part, _ in noise.parts:
             weights[part] = self.weights[part]
-        return Observation(self.image, weights, complete(self.image, noise))
+        image = self.image
+        return Observation(image, weights, complete(image, noise), groups_of(image, noise))
 
     def away_from_saturation(self) -> Observation:
         """Return this without the places where clipping is likely, in place of completing them."""
@@ -112,7 +119,10 @@ class Observation:
         """Return a window of the image, in which the same pixels carry noise and are scored."""
         arrays = self.planes, self.noisy, self.weights
         pixels, noisy, weights = (a.reshape(self.image.shape)[window].copy() for a in arrays)
-        return Observation(Image.from_pixels(pixels, noisy), weights.reshape(-1, *pixels.shape[3:]))
+        numbers = np.arange(len(self.planes)).reshape(self.image.shape[:3])[window[:3]].ravel()
+        groups = tuple(g for group in self.groups if len((g := group.within(numbers)).planes))
+        image = Image.from_pixels(pixels, noisy, groups)
+        return Observation(image, weights.reshape(image.planes.shape), groups=groups)
 
 
 class Observed(NamedTuple):
@@ -173,7 +183,7 @@ def observe(
     A large image is scored on its mosaic, unless `whole` is asked for or the weights are a map.
     """
     is_whole = whole or not isinstance(weights, str | None)
-    observations = [Observation.of(image if is_whole else image.sample) for image in opened.images]
+    observations = [Observation.of((i if is_whole else i.sample).span()) for i in opened.images]
     noise = noise or fit_noise(opened.images)
     adapted = noise.for_scale(opened.scale)
     observations = [observation.under(adapted) for observation in observations]
@@ -190,8 +200,11 @@ def ranking_windows(observations: list[Observation], noise: NoiseModel) -> list[
     crops, images = [], [observation.image for observation in observations]
     if len(noise.parts) > 1 and any(len(image.bands) != len(noise.bands) for image in images):
         return observations  # its bands pass for slices, which windows would take apart
-    bands = None if len(noise.parts) > 1 else 1
-    for number, window in spread_windows(images, _RANKING_SIDE, bands):
+    planes = max(image.planes_in_a_run for image in images)
+    bands = None if len(noise.parts) > 1 or planes > 1 else 1
+    side = _RANKING_SIDE if planes <= _FEW_PLANES else _RANKING_SIDE // 2
+    side += 2 * max((np.ptp(g.shifts, axis=0).max() for o in observations for g in o.groups), default=0)
+    for number, window in spread_windows(images, int(side), bands):
         if count := scored_pixels([crop := observations[number].crop(window)]):
             crops.append(crop)
         if (wanted := wanted - count) <= 0:

@@ -228,7 +228,10 @@ def _by_chance(observations: list[Observation], errors: list[Array], noise: Nois
     variance, lags = 0.0, across_bands(noise).lags
     for observation, values in zip(observations, weighted, strict=True):
         deviations = values - mean * (observation.weights > 0)
-        variance += max(_variance_of_sum(deviations, lags), _from_windows(deviations, observation))
+        # The planes of a stack err together, where they share noise or help each other.
+        together = [deviations.sum(axis=0, keepdims=True)] if observation.groups else []
+        sums = (_variance_of_sum(each, lags) for each in (deviations, *together))
+        variance += max(*sums, _from_windows(deviations, observation))
     return math.sqrt(variance) / pixels
 
 

@@ -90,7 +90,9 @@ class Tuner:
             self.best = self._fitted.denoiser
             return
         reals = [name for name, parameter in base.parameters.items() if parameter.is_real]
-        space = Space(base.space if domains is None else domains, reals)
+        is_stack = any(len(group.planes) > 1 for o in observations for group in o.groups)
+        further = {k: v for k, v in base.traits.for_stacks.items() if is_stack and k not in base.given}
+        space = Space({**further, **(base.space if domains is None else domains)}, reals)
         self.best = base = base.replace(space.fixed)
         budget = default_budget(space) if budget is None else budget
         check_counts(budget=budget)

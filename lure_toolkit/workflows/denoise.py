@@ -14,14 +14,14 @@ from lure_toolkit.risk.estimate import Method
 from lure_toolkit.risk.observation import Weights, observe, scored_pixels
 from lure_toolkit.runtime.seeds import Seed
 from lure_toolkit.tuning.tuner import Tuner
-from lure_toolkit.workflows.resolving import as_denoiser, open_for
+from lure_toolkit.workflows.resolving import as_denoiser, open_for, usual_for
 
 _FEWEST_PIXELS_TO_TUNE = 256
 
 
 def denoise(
     noisy: Any,
-    denoiser: Callable[..., Any] | str = "bm3d",
+    denoiser: Callable[..., Any] | str | None = None,
     *,
     noise: NoiseModel | None = None,
     method: Method | None = None,
@@ -29,6 +29,8 @@ def denoise(
     smoothing: float = 1.0,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     progress: bool | None = None,
     rng: Seed = 0,
@@ -39,12 +41,19 @@ def denoise(
     ----------
     noisy : array_like, Scene, xarray object or list
         A signal, an image or a stack of slices; a list is several images with the same noise.
-    denoiser : Denoiser or str
-        What to tune. An image of fewer than 256 pixels is denoised with its defaults.
+    denoiser : Denoiser or str, optional
+        What to tune: by default BM3D, and the refined Lee filter for a polarimetric matrix. An
+        image of fewer than 256 pixels is denoised with its defaults.
     noise : NoiseModel, optional
         Estimated if it is not given.
     smoothing : float
         0 gives the input, 1 the tuned result, and more than 1 smooths more.
+    axes : str, optional
+        One letter for each axis of a bare array, such as "TCYX": T for times, Z for slices, C for
+        channels, Y for rows and X for columns.
+    stack : bool, optional
+        By default the planes of one array help each other, and the images of a list do not. True
+        joins the co-registered images of a list, and False keeps all planes apart.
     method, weights, scale, channel_axis, nodata, progress, rng
         As in `tune`, which also returns the parameters and the risk.
 
@@ -68,8 +77,9 @@ def denoise(
     >>> bool(np.std(denoise(noisy) - clean) < np.std(noisy - clean) / 5)
     True
     """
-    untuned = as_denoiser(denoiser).replace(noise=noise, scale=scale)
-    opened = open_for(untuned, noisy, channel_axis=channel_axis, nodata=nodata)
+    untuned = as_denoiser("bm3d" if denoiser is None else denoiser).replace(noise=noise, scale=scale)
+    opened = open_for(untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
+    untuned = usual_for(opened, untuned) if denoiser is None else untuned
     tuned = tuned_for(
         untuned, opened, method=method, weights=weights, smoothing=smoothing, progress=progress,
         rng=rng,

@@ -28,6 +28,8 @@ def write_report(
     title: str = "Despeckling report",
     command: str | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -41,11 +43,11 @@ def write_report(
     result : TuningResult
     title, command : str
         The heading, and the command that repeats the run.
-    channel_axis, nodata
+    channel_axis, axes, stack, nodata
         As they were given to `tune`.
     overwrite : bool
     """
-    opened = open_for(result.denoiser, noisy, channel_axis=channel_axis, nodata=nodata)
+    opened = open_for(result.denoiser, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
     noise, images = result.noise, (opened.images[0], opened.unpack(result.image)[0])
     display = Display(images[0], is_logarithmic=noise.multiplicative)
     plane = int(np.ravel_multi_index(display.position, images[0].shape[:3]))

@@ -42,6 +42,14 @@ def open_for(denoiser: Denoiser, noisy: Any, **options: Any) -> ImageSet:
     return open_images(noisy, scale=denoiser.scale, multiplicative=kind, **options)
 
 
+def usual_for(opened: ImageSet, default: Denoiser) -> Denoiser:
+    """Return the default denoiser or, for a polarimetric matrix, one that takes it in its place."""
+    if not any(image.matrix for image in opened.images):
+        return default
+    other = find_denoiser("refined-lee")(noise=default.stated_noise, scale=default.scale)
+    return other.replace(default.given)
+
+
 class LogDomain(HomomorphicFunction):
     """Apply a Gaussian denoiser to the logarithm of the image, with the bias of the log put right.
 

@@ -29,6 +29,8 @@ def estimate_risk(
     max_seconds: float = MAX_SECONDS,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     workers: int = 1,
     rng: Seed = 0,
@@ -61,6 +63,8 @@ def estimate_risk(
         What the values stand for. dB are denoised and scored as intensities.
     channel_axis : int or str, optional
         The number or the name of the axis of colours or bands.
+    axes, stack
+        As in `denoise`.
     nodata : float, optional
         A value that marks missing pixels.
     workers : int
@@ -81,7 +85,7 @@ def estimate_risk(
     """
     check_counts(n=n, K=K, workers=workers)
     bound = as_denoiser(denoiser, reach=reach).replace(noise=noise, scale=scale)
-    opened = open_for(bound, noisy, channel_axis=channel_axis, nodata=nodata)
+    opened = open_for(bound, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
     observed = observe(opened, bound.stated_noise, weights, whole=True)
     options: dict[str, Any] = {"workers": workers}
     options |= {"probes": n, "steps": K} if method == "taylor" else {}

@@ -27,6 +27,8 @@ def tune(
     reach: int | None = None,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     workers: int = 1,
     progress: bool | None = None,
@@ -59,6 +61,8 @@ def tune(
     method : {"shift", "exact", "taylor"}, optional
         By default "shift". A network that is given a method trains by it, even where its default
         loss would give way to a safer one.
+    axes, stack
+        As in `denoise`.
     weights, reach, scale, channel_axis, nodata, workers, rng
         As in `estimate_risk`.
 
@@ -82,7 +86,7 @@ def tune(
     untuned = as_denoiser(denoiser, reach=reach).replace(noise=noise, scale=scale)
     if space is None and is_plain_function(denoiser):
         raise ValueError(f'Tuning {untuned.name} needs a space, such as {{"weight": (0.01, 2.0)}}.')
-    opened = open_for(untuned, noisy, channel_axis=channel_axis, nodata=nodata)
+    opened = open_for(untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
     result = tune_images(
         untuned, opened, space, method=method, weights=weights, budget=budget, workers=workers,
         smoothing=smoothing, progress=progress, rng=rng,

@@ -6,7 +6,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import lure_toolkit as lt
-from lure_toolkit.denoisers.registry import DENOISERS, find_denoiser
+from lure_toolkit.denoisers.names import DENOISERS
+from lure_toolkit.denoisers.registry import find_denoiser
 from lure_toolkit.denoisers.responses import reach_on
 from lure_toolkit.images import open_images
 

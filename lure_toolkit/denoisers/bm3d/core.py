@@ -1,6 +1,7 @@
 """Two-stage BM3D for additive Gaussian noise, white or correlated."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from lure_toolkit.denoisers.bm3d.blocks import AREA, SIDE
 from lure_toolkit.denoisers.bm3d.filtering import filter_groups
 from lure_toolkit.denoisers.bm3d.matching import MAX_SEARCH, match, window_side
 from lure_toolkit.denoisers.bm3d.transforms import BIOR, DCT, prepare
-from lure_toolkit.runtime.threads import in_threads
+from lure_toolkit.runtime.threads import free_threads, map_in_threads
 
 # The second stage matches on the pilot with this share of the noise put back. On the pilot alone,
 # smooth regions match only their nearest neighbours, which hold the same noise.
@@ -18,6 +19,15 @@ _CORRELATION_PENALTY = 5.0
 # References are matched in patches of this side, whose distances stay in cache.
 _PATCH = 8
 _MAX_BANDS = 32
+
+
+class Profile(NamedTuple):
+    """The noise's correlation by lag, and the options of `bm3d` that both stages share."""
+
+    correlation: np.ndarray
+    step: int
+    search: int
+    group: int
 
 
 def bm3d(
@@ -81,17 +91,10 @@ def bm3d(
         return image.copy()
 
     offset = np.median(image[::SIDE, ::SIDE])
-    noisy = ((image - offset) / sigma).astype(np.float32, order="C")
-    noisy = np.pad(noisy, [(0, max(SIDE - size, 0)) for size in image.shape], "symmetric")
-    # Blocks that reach into the margin are infinitely distant, so they never match.
-    margin = window_side(search) - 1 - search
-    noisy = np.pad(noisy, margin, constant_values=np.inf)
-    correlation = covariance / variance
-
-    profile = int(step), int(search), int(group), int(margin)
-    pilot = _stage(noisy, None, correlation, threshold**2, *profile)
-    estimate = _stage(noisy, pilot, correlation, wiener, *profile)[margin:, margin:]
-    return estimate[: image.shape[0], : image.shape[1]].astype(np.float64) * sigma + offset
+    noisy = ((image[None] - offset) / sigma).astype(np.float32)
+    profile = Profile(covariance / variance, int(step), int(search), int(group))
+    pilot = stage(noisy, None, threshold**2, profile)
+    return stage(noisy, pilot, wiener, profile)[0].astype(np.float64) * sigma + offset
 
 
 def _check(
@@ -122,33 +125,32 @@ def _check(
             raise ValueError(f"{name} must be between {low} and {high:g}, not {value}")
 
 
-def _stage(
-    noisy: np.ndarray,
-    pilot: np.ndarray | None,
-    correlation: np.ndarray,
-    strength: float,
-    step: int,
-    search: int,
-    group: int,
-    margin: int,
+def stage(
+    noisy: np.ndarray, pilot: np.ndarray | None, strength: float, profile: Profile
 ) -> np.ndarray:
-    """Threshold if there is no pilot, else apply Wiener gains. All images carry the margin."""
-    hard = pilot is None
+    """Threshold if there is no pilot, else apply Wiener gains.
+
+    The arrays are (channels, rows, columns), finite, and in units of the noise's deviation. All
+    channels use the matches of the first. `strength` is the factor on the noise's variance.
+    """
+    correlation, step, search, group = profile
+    (_, height, width), margin = noisy.shape, window_side(search) - 1 - search
+    hard, noisy = pilot is None, _framed(noisy, margin)
     if pilot is None:
         basis, noise_share, phase = BIOR, 1.0, 0
-        pilot = guide = noisy
+        pilot, guide = noisy, noisy[0]
     else:
         # References between those of the first stage make for more varied groups.
-        basis, noise_share, phase = DCT, _NOISE_SHARE, step // 2
-        guide = (1 - noise_share) * pilot + noise_share * noisy
+        basis, noise_share, phase, pilot = DCT, _NOISE_SHARE, step // 2, _framed(pilot, margin)
+        guide = (1 - noise_share) * pilot[0] + noise_share * noisy[0]
     transform = prepare(basis, correlation)
     penalty = _penalty(noise_share**2 * correlation, search)
     strength = max(float(strength), 1e-12)  # Keeps the gain of a zero coefficient defined.
-    row_runs, column_runs = (_references(size, margin, step, phase) for size in noisy.shape)
+    row_runs, column_runs = (_references(size, margin, step, phase) for size in guide.shape)
 
     def filter_band(band: list[np.ndarray]) -> tuple[slice, np.ndarray]:
         top, bottom = band[0][0] - search, band[-1][-1] + search + SIDE
-        totals = np.zeros((2, bottom - top, noisy.shape[1]), np.float32)
+        totals = np.zeros((len(noisy), 2, bottom - top, guide.shape[1]), np.float32)
         for rows, columns in itertools.product(band, column_runs):
             corners, counts = match(guide, rows, columns, penalty, search, group)
             filter_groups(noisy, pilot, corners, counts, transform, strength, hard, top, totals)
@@ -156,11 +158,22 @@ def _stage(
 
     runs = -(-len(row_runs) // _MAX_BANDS)
     bands = [row_runs[first : first + runs] for first in range(0, len(row_runs), runs)]
-    totals = np.zeros((2, *noisy.shape), np.float32)
-    for rows, band_totals in in_threads(filter_band, bands):
-        totals[:, rows] += band_totals
-    sums, weights = totals
-    return np.divide(sums, weights, out=np.full_like(sums, np.inf), where=weights > 0)
+    totals = np.zeros((len(noisy), 2, *guide.shape), np.float32)
+    for rows, band_totals in map_in_threads(filter_band, bands, min(free_threads(), len(bands))):
+        totals[:, :, rows] += band_totals
+    inside = totals[:, :, margin : margin + height, margin : margin + width]
+    return inside[:, 0] / inside[:, 1]
+
+
+def _framed(channels: np.ndarray, margin: int) -> np.ndarray:
+    """Add a margin. Blocks that reach into it are infinitely distant, so they never match."""
+    if min(channels.shape[1:]) < SIDE:
+        lacking = [(0, max(SIDE - size, 0)) for size in channels.shape[1:]]
+        channels = np.pad(channels, [(0, 0), *lacking], "symmetric")
+    count, height, width = channels.shape
+    framed = np.full((count, height + 2 * margin, width + 2 * margin), np.inf, np.float32)
+    framed[:, margin : margin + height, margin : margin + width] = channels
+    return framed
 
 
 def _references(size: int, margin: int, step: int, phase: int) -> list[np.ndarray]:

@@ -2,11 +2,18 @@
 
 from dataclasses import replace
 
-from lure_toolkit.denoisers.bm3d.core import bm3d
+import numpy as np
+
+from lure_toolkit.denoisers.bm3d.across import JointFilter
+from lure_toolkit.denoisers.bm3d.core import Profile, bm3d
 from lure_toolkit.denoisers.homomorphic import Homomorphic
-from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range, one_of
-from lure_toolkit.denoisers.traits import Traits
-from lure_toolkit.runtime.backends import Array
+from lure_toolkit.denoisers.parameters import POSITIVE, SHARE, Parameter, Range, one_of
+from lure_toolkit.denoisers.stacks.layers import Layers, apply_to_groups
+from lure_toolkit.denoisers.traits import Traits, is_builtin
+from lure_toolkit.images import Image
+from lure_toolkit.noise.relations import groups_of
+from lure_toolkit.runtime.backends import AnyArray, Array
+from lure_toolkit.runtime.threads import in_threads
 
 
 class BM3D(Homomorphic):
@@ -26,6 +33,10 @@ class BM3D(Homomorphic):
         How many pixels away blocks are sought, up to 31.
     group : int
         How many blocks are filtered together: a power of two. Strong noise gains from more.
+    sharing : float
+        How much the planes of a stack help each other; tuning on a stack chooses it. At 0 each is
+        filtered alone. Above 0 they are filtered together, and this is the share of the result
+        that comes from the ratio method, which relies most on their being alike.
     """
 
     threshold = Parameter(2.9, Range(1.0, 10.0), POSITIVE)
@@ -33,6 +44,7 @@ class BM3D(Homomorphic):
     step = Parameter(4, rule=one_of(range(1, 9)))
     search = Parameter(19, rule=one_of(range(32)))
     group = Parameter(16, [16, 32], one_of([2**power for power in range(9)]))
+    sharing = Parameter(0.0, rule=SHARE)
 
     @property
     def traits(self) -> Traits:
@@ -40,7 +52,34 @@ class BM3D(Homomorphic):
         # Blocks match on correlated noise, which then takes a far stronger second stage.
         is_correlated = self.stated_noise is not None and self.noise.correlation is not None
         starts = ({"threshold": 2.2, "wiener": 2.0}, {"threshold": 1.8, "wiener": 15.0})
-        return replace(super().traits, for_ranking={"step": 7}, other_starts=starts * is_correlated)
+        return replace(
+            super().traits, for_ranking={"step": 7}, other_starts=starts * is_correlated,
+            joins_planes=self.sharing > 0,
+            for_stacks={"sharing": [0.5, 0.1, 0.9, 0.0]} if is_builtin(type(self)) else {},
+        )  # fmt: skip
+
+    def apply(self, planes: Array, image: Image) -> AnyArray:
+        """Denoise the planes one by one or, with `sharing`, in the groups that go together."""
+        if not (self.sharing and image.is_stack):
+            return super().apply(planes, image)
+        groups = groups_of(image, self.noise)
+        return apply_to_groups(self._filter_layers, groups, self.noise, planes, image)
+
+    def _filter_layers(self, layers: Layers) -> Array:
+        each = {model: self.replace(noise=model) for model in {*layers.models}}
+        if len(layers.planes) == 1:
+            return each[layers.models[0]].filter(layers.planes[0])[None]
+        covariance = layers.models[0].additive_covariance
+        profile = Profile(covariance / covariance.max(), self.step, self.search, self.group)
+        joint = JointFilter(layers, self.threshold, self.wiener, profile, self.shorten_tail)
+        additive = joint.result(self.sharing)
+
+        def finish(index: int) -> None:
+            model, noisy = layers.models[index], layers.planes[index]
+            additive[index] = each[model]._finished(model.from_additive(additive[index]), noisy)
+
+        in_threads(finish, np.flatnonzero(layers.group.kept))
+        return additive
 
     def filter_additive(self, image: Array) -> Array:
         """Run both stages."""

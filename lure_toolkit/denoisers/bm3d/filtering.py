@@ -116,7 +116,7 @@ def filter_groups(
     Parameters
     ----------
     noisy, pilot
-        The image to filter, and the estimate of it that sets the Wiener gains.
+        The channels to filter, and the estimates of them that set the Wiener gains.
     corners, counts
         The groups, as `match` returns them. Each is cut to a power of two.
     transform
@@ -128,9 +128,9 @@ def filter_groups(
     top
         The image row at which ``totals`` begins.
     totals
-        Shape (2, rows, image width): the sums of weighted estimates, and of their weights.
+        Shape (channels, 2, rows, image width): the sums of weighted estimates, and of their weights.
     """
-    width, (forward, inverse, noise) = noisy.shape[1], transform
+    width, (forward, inverse, noise) = noisy.shape[2], transform
     spectrum = np.empty((corners.shape[1], AREA), np.float32)
     pilot_spectrum = spectrum if hard else np.empty_like(spectrum)
     variances = np.empty_like(spectrum)
@@ -138,18 +138,19 @@ def filter_groups(
         members, levels = corners[reference], 0
         while 2 << levels <= counts[reference]:
             levels += 1
-        _analyse(noisy, members, levels, forward, spectrum)
-        if not hard:
-            _analyse(pilot, members, levels, forward, pilot_spectrum)
         _propagate_noise(noise, members, levels, variances)
-        weight = 1 / _shrink(spectrum, pilot_spectrum, variances, levels, strength, hard)
-
-        for level in range(levels - 1, -1, -1):
-            _haar_level(spectrum, levels, level)
-        for member in range(1 << levels):
-            across = product(spectrum, member * AREA, SIDE, load(inverse, AREA, SIDE))
-            estimate = product(inverse, 0, SIDE, across)
-            start = (members[member, 0] - top) * width + members[member, 1]
-            store(load(totals, start, width) + estimate * weight, totals, start, width)
-            start += totals.size // 2
-            store(load(totals, start, width) + load(WINDOW, 0, SIDE) * weight, totals, start, width)
+        for channel in range(len(noisy)):
+            _analyse(noisy[channel], members, levels, forward, spectrum)
+            if not hard:
+                _analyse(pilot[channel], members, levels, forward, pilot_spectrum)
+            weight = 1 / _shrink(spectrum, pilot_spectrum, variances, levels, strength, hard)
+            for level in range(levels - 1, -1, -1):
+                _haar_level(spectrum, levels, level)
+            sums = totals[channel]
+            for member in range(1 << levels):
+                across = product(spectrum, member * AREA, SIDE, load(inverse, AREA, SIDE))
+                estimate = product(inverse, 0, SIDE, across)
+                start = (members[member, 0] - top) * width + members[member, 1]
+                store(load(sums, start, width) + estimate * weight, sums, start, width)
+                start += sums.size // 2
+                store(load(sums, start, width) + load(WINDOW, 0, SIDE) * weight, sums, start, width)

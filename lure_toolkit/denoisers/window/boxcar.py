@@ -1,5 +1,10 @@
 """The moving average."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.denoisers.window.base import WindowFilter, window_moments
 from lure_toolkit.runtime.backends import Array
 
@@ -12,6 +17,14 @@ class Boxcar(WindowFilter):
     window : int
         The odd side of the window.
     """
+
+    @property
+    def traits(self) -> Traits:
+        """Its weights are the same for every element of a polarimetric matrix."""
+        return replace(super().traits, matrix_filter=self._filter_matrix)
+
+    def _filter_matrix(self, elements: Array, span: Array) -> Array:
+        return np.array([*map(self.filter, elements)])
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Average each window."""

@@ -1,9 +1,12 @@
 """The refined Lee filter, whose window follows edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lure_toolkit.denoisers.calibration import MeanCalibrated
 from lure_toolkit.denoisers.parameters import POSITIVE, Parameter, Range
+from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.denoisers.window.base import WindowFilter
 from lure_toolkit.denoisers.window.selection import (
     kuan_estimate,
@@ -31,6 +34,8 @@ class RefinedLee(MeanCalibrated, WindowFilter):
     the whole window. The choice of side favours the darker half of skewed speckle, so the output
     is scaled by the constant that keeps the mean of a flat area.
 
+    All elements of a polarimetric matrix get the weights of its span (Lee et al., 1999).
+
     Parameters
     ----------
     window : int
@@ -44,19 +49,40 @@ class RefinedLee(MeanCalibrated, WindowFilter):
 
     def filter_band(self, padded: Array, centres: Array) -> Array:
         """Blend each centre with the mean of its half window."""
-        moments = _half_window_moments(padded, centres)
+        moments = _half_window_moments(padded, centres, padded, centres)
         blended = kuan_estimate(self.noise, centres, moments, self.strength)
         return np.where(point_targets(self.noise, padded, centres), centres, blended)
 
+    @property
+    def traits(self) -> Traits:
+        """It takes polarimetric matrices."""
+        return replace(super().traits, matrix_filter=self._filter_matrix)
+
+    def _filter_matrix(self, elements: Array, span: Array) -> Array:
+        def framed(plane: Array) -> tuple[Array, Array]:
+            return np.pad(plane, self.window // 2, constant_values=np.nan), plane
+
+        guide = framed(span)
+        moments = _half_window_moments(*guide, *guide)
+        # The estimate is linear in the centre, so a step of that shows the centre's weight.
+        step = np.abs(moments[0]) + np.abs(span)
+        own = (kuan_estimate(self.noise, moments[0] + step, moments, self.strength) - moments[0]) / step
+        own[point_targets(self.noise, *guide)] = 1
+        means = np.array([_half_window_moments(*framed(plane), *guide)[0] for plane in elements])
+        return self.mean_gain / self.noise.mean * (means + own.clip(0, 1) * (elements - means))
+
 
 @kernel
-def _half_window_moments(padded: Array, centres: Array) -> tuple[Array, Array]:
+def _half_window_moments(
+    padded: Array, centres: Array, guide: Array, guide_centres: Array
+) -> tuple[Array, Array]:
+    """Return the mean and the variance of the half windows that the guide's edges choose."""
     rows, columns = centres.shape
     reach = (len(padded) - rows) // 2
     means, variances = np.empty((rows, columns)), np.empty((rows, columns))
     blocks, sides, sums = np.empty((3, 3, columns)), np.empty((2, columns)), np.empty((3, columns))
     for i in range(rows):
-        _average_blocks(padded, centres, i, blocks)
+        _average_blocks(guide, guide_centres, i, blocks)
         _choose_sides(blocks, sides)
         sums[:] = 0
         for down in range(-reach, reach + 1):

@@ -49,6 +49,8 @@ def compare(
     dark: Any = None,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
+    axes: str | None = None,
+    stack: bool | None = None,
     nodata: float | None = None,
     progress: bool | None = None,
     rng: Seed = 0,
@@ -72,7 +74,7 @@ def compare(
     flat, bright, dark : tuple of slices, optional
         The rows and columns for the equivalent number of looks and the contrast ratio. By default
         they are found in the noisy image.
-    method, weights, scale, channel_axis, nodata, progress, rng
+    method, weights, scale, channel_axis, axes, stack, nodata, progress, rng
         As in `tune`.
 
     Examples
@@ -88,8 +90,9 @@ def compare(
         raise ValueError("Give the methods to compare as a list, or as a dict by name.")
     kind = is_multiplicative(noise)
     opened = open_images(
-        noisy, scale=scale, channel_axis=channel_axis, nodata=nodata, multiplicative=kind
-    ).computed()
+        noisy, scale=scale, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata,
+        multiplicative=kind,
+    ).computed()  # fmt: skip
     observed = observe(opened, noise, weights).checked()
     bench = _Bench(observed, clean, Regions(flat, bright, dark), method, rng)
     baseline = bench.measured(Row("noisy"), [image.unchanged() for image in opened.images])

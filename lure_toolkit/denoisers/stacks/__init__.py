@@ -1,0 +1,1 @@
+"""Methods that filter the planes of a stack together."""

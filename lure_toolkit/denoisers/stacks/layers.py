@@ -1,0 +1,61 @@
+"""The planes of one scene made ready to be filtered together, each under its own noise model."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from lure_toolkit.denoisers.bands import without_floor
+from lure_toolkit.denoisers.dropouts import lift_dropouts
+from lure_toolkit.images import Image
+from lure_toolkit.images.gaps import fill_missing
+from lure_toolkit.images.stacks import Group, runs_of
+from lure_toolkit.noise import NoiseModel
+from lure_toolkit.runtime.backends import Array
+
+
+class Layers(NamedTuple):
+    """A group's planes with their floors put back, their dropouts lifted and their gaps filled."""
+
+    planes: Array
+    valid: Array
+    models: list[NoiseModel]
+    group: Group
+
+
+def apply_to_groups(
+    function: Callable[[Layers], Array],
+    groups: Iterable[Group],
+    noise: NoiseModel,
+    planes: Array,
+    image: Image,
+) -> Array:
+    """Return the planes with each group's result, wherever they have noise."""
+    noise.check_bands(image)
+    result, models = planes.copy(), noise.of_planes(len(planes))
+    for group in groups:
+        own = [models[number] for number in group.planes]
+        lifted = np.where(image.noisy[group.planes], planes[group.planes], np.nan)
+        for plane, model in zip(lifted[:, None], own, strict=True):
+            plane[:] = lift_dropouts(plane, model) + model.floor
+        plain = [model.without_floor for model in own]
+        denoised = function(Layers(fill_missing(lifted), ~np.isnan(lifted), plain, group))
+        for index in np.flatnonzero(group.kept):
+            number, plane = group.planes[index], without_floor(denoised[index], own[index])
+            np.copyto(result[number], plane, where=image.noisy[number])
+    return result
+
+
+def whole_runs(image: Image, noise: NoiseModel) -> Iterable[Group]:
+    """Yield each run as one group, with no regard to what its planes show."""
+    is_usable = image.noisy.any(axis=(1, 2)) & np.not_equal(noise.of_planes(len(image.planes)), None)
+    for numbers, kept in runs_of(image.shape):
+        frames, bands = np.nonzero(usable := is_usable[numbers])
+        if count := len(frames):
+            yield Group(numbers[usable], bands, kept[frames], np.zeros((count, 2)), np.eye(count))
+
+
+def series_in(group: Group) -> list[Array]:
+    """Return the places of each band's frames or, if there is only one frame, of all its bands."""
+    series = [np.flatnonzero(group.bands == band) for band in np.unique(group.bands)]
+    return series if len(series) < len(group.bands) else [np.arange(len(series))]

@@ -49,8 +49,8 @@ def run_case(data, pool, number):
     scored = open_images(case.noisy).images[0].noisy[0]
     true = mse(*(noise.in_risk_units(image[scored]) for image in (result.image, case.clean)))
     return Outcome(
-        number, str(case), case.family, len(case.clean), case.content == "fine texture", repr(noise),
-        decibels(mse(case.noisy, case.clean) / error), decibels(error / informed),
+        number, str(case), case.family, len(case.clean), case.content == "fine texture",
+        repr(noise), decibels(mse(case.noisy, case.clean) / error), decibels(error / informed),
         bool(noise.doubts), risk.is_modelled, abs(risk.mse - true) <= 1.96 * risk.stderr,
         1.96 * risk.stderr / true, risk.mse / true,
     )  # fmt: skip

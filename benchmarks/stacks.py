@@ -1,4 +1,4 @@
-"""Dates, colours and slices denoised together, all blind. Settings were chosen on Set12's first 3."""
+"""Dates, colours and slices denoised together. Settings were chosen on Set12's first three."""
 
 import time
 from functools import partial
@@ -53,7 +53,7 @@ def real_series(data):
 
 
 def real(data):
-    """Gains in dB against the mean of the other dates: of logarithms, and relative to brightness."""
+    """Gains in dB against the mean of the other dates: in logs, and relative to brightness."""
     header("series", "date by date", "Quegan", "ratio method", "together")
     for name, noisy, others in real_series(data):
         reference = others.mean(axis=0)
@@ -99,7 +99,9 @@ def oct_volume(data, number):
     """Return five neighbouring B-scans, and the average of many scans in the middle one's place."""
     names = [f"oct_neighbours/{number}_{k}.png" for k in "1234"]
     names[2:2] = [f"oct/{number}_test.tif"]
-    frames = [lt.read(data / "real" / name).pixels for name in (*names, f"oct/{number}_average.tif")]
+    frames = [
+        lt.read(data / "real" / name).pixels for name in (*names, f"oct/{number}_average.tif")
+    ]
     return np.array(frames[:-1], float), frames[-1]
 
 

@@ -55,6 +55,18 @@ def run_batch(
     return records
 
 
+def run_stack(
+    job: FileJob, sources: list[Path], output: Path, report: Path | None, client: Any
+) -> list[dict[str, Any]]:
+    """Denoise the files together, and return a record of each. They share one report."""
+    _make_folders(sources, output, report)
+    each = [Paths(s, output / s.name, report and report / "stack.html") for s in sources]
+    outcome = job.run(each, overwrite=job.overwrite, client=client)
+    labels = {"input": f"{len(sources)} files, as one stack", "output": output}
+    outcome.about(**labels, report=each[0].page).show(False, job.tuning.quiet)
+    return [paths.label(outcome).as_json() for paths in each]
+
+
 def _plan(paths: Paths, journal: Journal, overwrite: bool, *, is_remote: bool) -> Task:
     made = journal.made(paths.source, paths.outputs)
     is_in_place = paths.source.resolve() == paths.target.resolve()
@@ -77,7 +89,7 @@ def _attempt(job: FileJob, task: Task) -> Outcome | Exception:
     if not isinstance(task, tuple):
         return task
     try:
-        return job.run(task[0], overwrite=task[1])
+        return job.run([task[0]], overwrite=task[1])
     except Exception as error:
         return error
 

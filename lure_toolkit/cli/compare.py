@@ -10,9 +10,11 @@ from typer import Option
 from lure_toolkit.cli import options
 from lure_toolkit.cli.output import print_json
 from lure_toolkit.cli.parsing import parse_region
+from lure_toolkit.denoisers.names import STACK_DENOISERS
 
 if TYPE_CHECKING:
     from lure_toolkit.denoisers.base import Denoiser
+    from lure_toolkit.images import Image
 
 _USUAL = "bm3d,invariant-wavelet,wavelet,total-variation,refined-lee,lee,frost"
 _BOX = "TOP:BOTTOM,LEFT:RIGHT"
@@ -26,7 +28,8 @@ def compare(
         Option("--output", "-o", help="Save as .csv, .json, .md, .html or .png; may be repeated."),
     ] = None,
     denoiser: Annotated[
-        list[str] | None, Option(help=f"Names or module:function. The default is {_USUAL}.")
+        list[str] | None,
+        Option(help=f"Names or module:function. By default {_USUAL}, and those for stacks."),
     ] = None,
     model: Annotated[list[Path] | None, Option(help="Add a trained network.")] = None,
     param: Annotated[
@@ -41,6 +44,8 @@ def compare(
     region: options.Region = None,
     scale: options.Scale = None,
     nodata: options.Nodata = None,
+    stack: options.Stack = None,
+    axes: options.Axes = None,
     method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
@@ -65,7 +70,12 @@ def compare(
     for path in output or []:
         tables.check_suffix(path)
         files.check_target(path, overwrite=overwrite)
-    names = [(name, None) for name in ",".join(denoiser or [_USUAL]).split(",")]
+    boxes = {"flat": flat, "bright": bright, "dark": dark}
+    regions: dict[str, Any] = {name: parse_region(box) for name, box in boxes.items() if box}
+    read = files.read if clean or regions else files.open_scene
+    scenes = [*map(read, files.find_inputs(inputs))]
+    opened = open_images(scenes, scale=scale, nodata=nodata, stack=stack, axes=axes)
+    names = [(name, None) for name in ",".join(denoiser or _usual(opened.images)).split(",")]
     methods, unused = {}, set(param or [])
     for name, source in [*names, *((None, path) for path in model or [])]:
         label = str(source or name)
@@ -76,10 +86,6 @@ def compare(
     if unused:
         raise ValueError(f"None of the denoisers takes --param {min(unused)}.")
 
-    boxes = {"flat": flat, "bright": bright, "dark": dark}
-    regions: dict[str, Any] = {name: parse_region(box) for name, box in boxes.items() if box}
-    read = files.read if clean or regions else files.open_scene
-    opened = open_images([*map(read, files.find_inputs(inputs))], scale=scale, nodata=nodata)
     cleans = None if clean is None else [read(path) for path in files.find_inputs([clean])]
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
         comparison = compare.compare(
@@ -95,6 +101,12 @@ def compare(
         typer.echo(comparison)
     if comparison.rows[0].error is not None:
         raise ValueError(f"Every method failed. The first: {comparison.rows[0].error}")
+
+
+def _usual(images: list[Image]) -> list[str]:
+    if any(image.matrix for image in images):
+        return ["refined-lee", "boxcar"]
+    return [_USUAL, *STACK_DENOISERS] if all(image.is_stack for image in images) else [_USUAL]
 
 
 def _settings_of(denoiser: Denoiser, label: str, settings: list[str]) -> dict[str, str]:

@@ -34,9 +34,12 @@ def denoise(
     region: options.Region = None,
     scale: options.Scale = None,
     nodata: options.Nodata = None,
+    stack: options.Stack = None,
+    axes: options.Axes = None,
     method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
+    sample: options.Sample = True,
     device: options.Device = "auto",
     workers: options.Workers = None,
     scheduler: Annotated[
@@ -50,14 +53,14 @@ def denoise(
 ) -> None:
     """Estimate the noise, tune a denoiser and write the despeckled image."""
     from lure_toolkit import files
-    from lure_toolkit.cli.batch import run_batch
+    from lure_toolkit.cli.batch import run_batch, run_stack
     from lure_toolkit.cli.file_job import FileJob, Paths
     from lure_toolkit.cli.job import Job
     from lure_toolkit.runtime.cluster import on_cluster
 
     tuning = Job(
         denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
-        quiet or as_json, device, workers, model, smoothing,
+        quiet or as_json, device, workers, model, smoothing, stack, axes, sample,
     )  # fmt: skip
     command = None if report is None else shlex.join(["lure", *context.obj])
     job = FileJob(tuning, params, saved_noise, dtype, overwrite, command)
@@ -65,9 +68,9 @@ def denoise(
     with on_cluster(scheduler) as client:
         if [Path(text) for text in inputs] == sources[:1] and not output.is_dir():
             paths = Paths(sources[0], output, report)
-            paths.label(job.run(paths, overwrite=overwrite, client=client)).show(as_json, quiet)
+            paths.label(job.run([paths], overwrite=overwrite, client=client)).show(as_json, quiet)
             return
-        records = run_batch(job, sources, output, report, client)
+        records = (run_stack if stack else run_batch)(job, sources, output, report, client)
     if as_json:
         print_json(records)
     raise typer.Exit(int(any("error" in record for record in records)))

@@ -1,4 +1,4 @@
-"""What ``lure denoise`` does with one file."""
+"""What ``lure denoise`` does with one file, or with one stack of files."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -66,10 +66,11 @@ class FileJob:
         own = self.saved, self.saved_noise, self.dtype
         return repr([*(getattr(self.tuning, name) for name in names), *own])
 
-    def run(self, paths: Paths, *, overwrite: bool, client: Any = None) -> Outcome:
-        """Read, tune or apply, and write."""
-        (source, target, page), job = paths, self.tuning
-        conversion = Conversion.checked(source, target, self._open, self.dtype, overwrite)
+    def run(self, each: list[Paths], *, overwrite: bool, client: Any = None) -> Outcome:
+        """Read, tune or apply, and write. Several files are one stack."""
+        (source, target, page), job = each[0], self.tuning
+        sources, targets = [paths.source for paths in each], [paths.target for paths in each]
+        conversion = Conversion.checked(sources, targets, self._open, self.dtype, overwrite)
         if page is not None:
             files.check_target(page, overwrite=overwrite)
             if page.resolve() in (source.resolve(), target.resolve()):
@@ -109,10 +110,10 @@ class FileJob:
             )
         return saved.replace(job.fixed, scale=job.scale)
 
-    def _open(self, scene: Scene) -> ImageSet:
+    def _open(self, scene: Scene | list[Scene]) -> ImageSet:
         if self.saved_noise == "measure":  # the saved kind of noise must not decide the scale
             scale = (self.saved or self.tuning.denoiser).scale
-            return open_images(scene, scale=scale, nodata=self.tuning.nodata)
+            return open_images(scene, scale=scale, **self.tuning.opening)
         return self.tuning.open(scene, self.saved)
 
     def _other_noise(self, opened: ImageSet) -> NoiseModel | None:

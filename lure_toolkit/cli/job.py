@@ -16,7 +16,13 @@ from lure_toolkit.risk.observation import Weights
 from lure_toolkit.tuning import TuningResult
 from lure_toolkit.tuning.space import Space
 from lure_toolkit.tuning.tuner import tune_images
-from lure_toolkit.workflows.resolving import LogDomain, as_denoiser, is_torch_module, open_for
+from lure_toolkit.workflows.resolving import (
+    LogDomain,
+    as_denoiser,
+    is_torch_module,
+    open_for,
+    usual_for,
+)
 from lure_toolkit.workflows.stated_noise import complete_noise, noise_of_level
 
 
@@ -40,6 +46,9 @@ class Job:
     workers: int | None = None
     model: Path | None = None
     smoothing: float = 1.0
+    stack: bool | None = None
+    axes: str | None = None
+    sample: bool = True
 
     def __post_init__(self) -> None:
         check_smoothing(self.smoothing)
@@ -84,8 +93,13 @@ class Job:
         """Understand the files for a denoiser, by default this job's."""
         denoiser = denoiser or self.denoiser
         if self.states_level or self.flat:  # the options replace the denoiser's noise model
-            return open_images(scenes, scale=denoiser.scale, nodata=self.nodata)
-        return open_for(denoiser, scenes, nodata=self.nodata)
+            return open_images(scenes, scale=denoiser.scale, **self.opening)
+        return open_for(denoiser, scenes, **self.opening)
+
+    @property
+    def opening(self) -> dict[str, Any]:
+        """The options of `open_images` that do not come from the denoiser."""
+        return {"nodata": self.nodata, "stack": self.stack, "axes": self.axes}
 
     def noise(self, opened: ImageSet) -> NoiseModel | None:
         """Return the noise that the options state or point to; None if they say nothing."""
@@ -95,8 +109,9 @@ class Job:
 
     def tune(self, opened: ImageSet, noise: NoiseModel | None = None) -> TuningResult:
         """Tune on the images. For a file that is too large to hold, the result is its mosaic's."""
+        denoiser = self.denoiser if self.name or self.model else usual_for(opened, self.denoiser)
         return tune_images(
-            self.denoiser.replace(noise=noise or self.noise(opened)), opened.held(), self.space,
+            denoiser.replace(noise=noise or self.noise(opened)), opened.held(), self.space,
             method=self.method, weights=self.weights, budget=self.budget, smoothing=self.smoothing,
-            workers=self.workers or 1, progress=self.progress, rng=self.seed,
+            sample=self.sample, workers=self.workers or 1, progress=self.progress, rng=self.seed,
         )  # fmt: skip

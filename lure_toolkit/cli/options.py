@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from lure_toolkit.denoisers.names import DENOISERS
+from lure_toolkit.denoisers.names import ALL_DENOISERS
 
 
 def _silence(quiet: bool) -> bool:
@@ -17,7 +17,7 @@ def _silence(quiet: bool) -> bool:
 Inputs = Annotated[list[str], Argument(metavar="IN", help="Image files, folders or patterns.")]
 Denoiser = Annotated[
     str | None,
-    Option(help=f"{', '.join(DENOISERS)}, or your own module:function. The default is bm3d."),
+    Option(help=f"{', '.join(ALL_DENOISERS)}, or your own module:function. The default is bm3d."),
 ]
 Params = Annotated[
     list[str] | None,
@@ -37,6 +37,18 @@ Scale = Annotated[
     Option(help="What the values stand for; display is log-compressed. By default recognised."),
 ]
 Nodata = Annotated[float | None, Option(help="A value that marks missing pixels, such as -9999.")]
+Stack = Annotated[
+    bool | None,
+    Option(
+        "--stack/--no-stack",
+        help="Join co-registered files into one stack, or keep even the planes of a file apart.",
+    ),
+]
+Axes = Annotated[
+    str | None,
+    Option(help="The axes of a bare array, such as TCYX: times, channels, rows and columns."),
+]
+Sample = Annotated[bool, Option(help="Rank the candidates on small windows, if they serve.")]
 Method = Annotated[
     Literal["shift", "exact", "taylor"] | None,
     Option(help="How the error is estimated. The default is shift."),

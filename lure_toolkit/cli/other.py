@@ -23,10 +23,13 @@ def tune(
     region: options.Region = None,
     scale: options.Scale = None,
     nodata: options.Nodata = None,
+    stack: options.Stack = None,
+    axes: options.Axes = None,
     method: options.Method = None,
     weights: options.Weights = "auto",
     budget: options.Budget = None,
     smoothing: options.Smoothing = 1.0,
+    sample: options.Sample = True,
     device: options.Device = "auto",
     workers: options.Workers = None,
     seed: options.Seed = 0,
@@ -40,7 +43,8 @@ def tune(
 
     job = Job(
         denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
-        quiet or as_json, device, workers, smoothing=smoothing,
+        quiet or as_json, device, workers, smoothing=smoothing, stack=stack, axes=axes,
+        sample=sample,
     )  # fmt: skip
     if output is not None:
         if output.suffix.lower() in files.IMAGE_SUFFIXES:
@@ -62,9 +66,8 @@ def noise(
         Option(help="The family, if it is known."),
     ] = None,
     region: options.Region = None,
-    stack: Annotated[
-        bool, Option("--stack", help="The inputs are one scene, co-registered.")
-    ] = False,
+    stack: options.Stack = None,
+    axes: options.Axes = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -76,8 +79,8 @@ def noise(
 
     flat = None if region is None else parse_region(region)
     scenes = [*map(files.open_scene, files.find_inputs(inputs))]
-    opened = open_images(scenes, scale=scale, nodata=nodata)
-    model = fit_noise(opened.images, family=family, region=flat, stack=stack)
+    opened = open_images(scenes, scale=scale, nodata=nodata, stack=stack, axes=axes)
+    model = fit_noise(opened.images, family=family, region=flat)
     notes = [*opened.notes, *model.all_doubts]
     Outcome({"noise": describe_noise(model)}, noise_record(model), notes).show(as_json, quiet)
 

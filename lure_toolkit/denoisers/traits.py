@@ -21,7 +21,7 @@ class Traits:
     is_prepared : bool
         Whether constant regions are masked and dropouts lifted before it runs.
     needs_whole : bool
-        Whether tuning must show it all planes at their full size, and not windows.
+        Whether it is promised all planes at their full size, unless windows prove to serve as well.
     mixes_bands : bool
         Whether the filter must see all bands at once, also where their noise differs.
     joins_planes : bool
@@ -36,8 +36,8 @@ class Traits:
         Parameters that make it cheaper without moving the best values of the others.
     for_stacks : dict
         The choices of further parameters, which are tuned only on a stack.
-    other_starts : tuple of dict
-        Parameters that may be a better start for a search than the defaults.
+    start : dict
+        Parameters that are known to lie near the best under this noise, where a search begins.
     pixel_loop : callable, optional
         A compiled loop for the exact risk, from (planes, replacements, image) to the responses.
     matrix_filter : callable, optional
@@ -56,7 +56,7 @@ class Traits:
     grid: int = 1
     for_ranking: Mapping[str, Any] = field(default_factory=dict)
     for_stacks: Mapping[str, list[Any]] = field(default_factory=dict)
-    other_starts: tuple[Mapping[str, Any], ...] = ()
+    start: Mapping[str, Any] = field(default_factory=dict)
     pixel_loop: Callable[[Array, Array, Image], Array] | None = None
     matrix_filter: Callable[[Array, Array], Array] | None = None
 

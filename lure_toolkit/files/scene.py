@@ -63,6 +63,18 @@ class Scene:
             tuple(Band(band.name, band.unit) for band in self.raster.bands) if self.raster else ()
         )
 
+    def lies_on(self, other: Scene) -> bool:
+        """Whether the two have the same grid on the ground, as far as both say where they lie."""
+        ours, theirs = (
+            scene.raster.georeference if scene.raster else {} for scene in (self, other)
+        )
+        if "transform" not in ours or "transform" not in theirs:
+            return True
+        rows, columns = self.shape[:2]
+        corners = [(0, 0), (columns, 0), (0, rows)]
+        moved = [~theirs["transform"] * (ours["transform"] * corner) for corner in corners]
+        return ours["crs"] == theirs["crs"] and np.allclose(moved, corners, rtol=0, atol=0.1)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)
 

@@ -111,7 +111,11 @@ def _stated_labels(layout: Layout, shape: Sequence[int]) -> str:
     labels = str(layout.axes).upper()
     if layout.channel_axis is not None:
         raise ValueError("Give axes or channel_axis, but not both. In axes, C marks the channels.")
-    if not len(labels) == len({*labels} & {*ORDER}) == len(shape) or "X" not in labels or 0 in shape:
+    if (
+        not len(labels) == len({*labels} & {*ORDER}) == len(shape)
+        or "X" not in labels
+        or 0 in shape
+    ):
         raise ValueError(
             f"axes must have one letter for each axis of the shape {tuple(shape)}, and not "
             f"{layout.axes!r}: T for times, Z for slices, C for channels, Y for rows and X for "

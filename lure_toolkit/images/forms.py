@@ -102,7 +102,9 @@ class _DatasetForm:
         plain = layout._replace(channel_axis=None)
         numeric = {n: v for n, v in given.data_vars.items() if v.dtype.kind in "buifc" and v.ndim}
         images = {
-            name: _labelled_image(variable, layout if layout.channel_axis in variable.dims else plain)
+            name: _labelled_image(
+                variable, layout if layout.channel_axis in variable.dims else plain
+            )
             for name, variable in numeric.items()
             if variable.size and variable.ndim <= len(ORDER)
         }

@@ -68,12 +68,6 @@ class Image:
     known_groups: tuple[Group, ...] | None = field(default=None, repr=False)
 
     @classmethod
-    def from_pixels(cls, pixels: Array, noisy: Array, groups: tuple[Group, ...] = ()) -> Image:
-        """Return an image of linear values and their mask with five axes; a stack if `groups`."""
-        axes, bands = Axes(ORDER, stack=bool(groups)), (Band(),) * pixels.shape[2]
-        return cls(pixels, axes, bands, known_noisy=noisy, known_groups=groups)
-
-    @classmethod
     def from_planes(cls, planes: Array, noisy: Array) -> Image:
         """Return an image of one band from linear values and their mask, both with three axes."""
         return cls(planes, Axes("ZYX"), (Band(),), known_noisy=noisy)
@@ -284,6 +278,14 @@ class Image:
         noisy = None if noisy is None else noisy.reshape(self.shape)[window]
         bands = self.bands[window.bands]
         return Image(source, self.axes, bands, is_surveyed=self.is_surveyed, known_noisy=noisy)
+
+    def excerpt(self, window: Window, noisy: Array, groups: tuple[Group, ...]) -> Image:
+        """Return a window of linear values, which keeps what only the whole image could show."""
+        source = self.axes.from_order(self.pixels[window].copy())
+        bands = tuple(Band(has_noise=band.has_noise) for band in self.bands[window.bands])
+        excerpt = Image(source, self.axes, bands, known_noisy=noisy, known_groups=groups)
+        vars(excerpt)["limits"] = self.limits[window.bands]
+        return excerpt
 
     def band(self, index: int) -> Image:
         """Return one band of an image that is in memory, with its scale and its noisy pixels."""

@@ -30,7 +30,7 @@ class JoinedForm:
     def pack(self, images: list[Image], results: list[Any]) -> list[Any]:
         """Return a result for each input."""
         packed = []
-        for number, form in enumerate(self._forms):
+        for number, form in enumerate(self._forms[: images[0].source.shape[0]]):  # a mosaic has few
             own = [replace(o, bands=i.bands) for o, i in zip(form.images, images, strict=True)]
             parts = [
                 result if result is None else result[number].astype(image.result_type, copy=False)

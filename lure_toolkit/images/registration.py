@@ -9,7 +9,6 @@ _LARGEST_SIDE = 512
 _SMALLEST_SIDE = 32
 _FINE, _COARSE = 3, 21
 _MEMORY = 0.7  # of the frames so far, in the picture that the next is registered to
-_LEVELS = 33
 _BY_CHANCE = 5  # standard errors, by which a displacement must improve the match
 
 
@@ -42,13 +41,13 @@ def find_shifts(frames: Array) -> Array:
 
 
 def _detail(frame: Array) -> Array:
-    """Return the structure of a frame, on ranks so that no bright target decides."""
+    """Return the structure of a frame, compressed so that no bright target decides."""
     if not (valid := np.isfinite(frame)).any():
         return np.zeros(frame.shape, np.float32)
     values = frame[valid]
-    levels = np.quantile(values[:: values.size // 4096 + 1], np.linspace(0, 1, _LEVELS))
-    ranks = np.interp(frame, levels, np.arange(_LEVELS))
-    detail = masked_mean(ranks, valid, _FINE) - masked_mean(ranks, valid, _COARSE)
+    low, middle, high = np.quantile(values[:: values.size // 4096 + 1], [0.1, 0.5, 0.9])
+    levels = np.arcsinh(((frame - middle) / ((high - low) / 2 or 1)).astype(np.float32))
+    detail = masked_mean(levels, valid, _FINE) - masked_mean(levels, valid, _COARSE)
     return np.where(valid, detail, 0).astype(np.float32)
 
 

@@ -68,7 +68,9 @@ def survey_later(images: list[Image], declared: Declared) -> tuple[list[Image], 
     images = [_slices_as_bands(image) for image in images]
     windows = [
         [image.source[image.axes.index(place.window)] for place in places[:_LATER_WINDOWS]]
-        for image, places in ((image, mosaic_places(image.apart(), _LATER_SIDE)) for image in images)
+        for image, places in (
+            (image, mosaic_places(image.apart(), _LATER_SIDE)) for image in images
+        )
     ]
     labels = [partial(Image, axes=image.axes, bands=image.bands) for image in images]
     surveys = dask.delayed(partial(_survey_windows, labels, declared))(windows)

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from lure_toolkit.images import Image
+from lure_toolkit.images.bands import Band
+from lure_toolkit.images.scales import quantity_of
 from lure_toolkit.images.stacks import Group
 from lure_toolkit.noise.fitting import Families, fit_band
 from lure_toolkit.noise.model import NoiseModel
@@ -45,7 +47,7 @@ def from_differences(image: Image, single: NoiseModel, families: Families) -> No
     except ValueError:  # they have too few pixels in common
         return single
     is_no_better = typical > _CLEARLY_LESS and single.variance_error < found.variance_error
-    return single if is_sure and (is_no_better or not found.fits) else found
+    return single if (is_sure and is_no_better) or not found.fits else found
 
 
 def _independent(compared: Comparison, typical: float) -> Group:
@@ -63,4 +65,4 @@ def _views(image: Image, group: Group) -> list[Image]:
     planes: Array = group.aligned(image.planes[group.planes], np.nan)
     noisy = group.aligned(image.noisy[group.planes], False)
     views = map(Image.from_planes, planes[:, None], noisy[:, None], strict=True)
-    return [replace(view, bands=image.bands[:1]) for view in views]
+    return [replace(view, bands=(Band(scale=quantity_of(image.scale)),)) for view in views]

@@ -32,11 +32,19 @@ class Measurement(NamedTuple):
 
 def patch_energies(patches: Array) -> Array:
     """Return the squared DCT coefficients of each patch, put right for its missing pixels."""
+    if not np.isnan(means := patches.mean(axis=(-2, -1), keepdims=True)).any():
+        return _dct(patches - means) ** 2
     centred = patches - np.nanmean(patches, axis=(-2, -1), keepdims=True)
     missing = np.isnan(centred).mean(axis=(-2, -1), keepdims=True)
-    energies = fft.dctn(np.nan_to_num(centred), axes=(-2, -1), norm="ortho") ** 2
+    energies = _dct(np.nan_to_num(centred)) ** 2
     # Gaps weaken every lag by (1 − missing)², but lag zero by only 1 − missing.
     return (energies - missing * energies.mean(axis=(-2, -1), keepdims=True)) / (1 - missing) ** 2
+
+
+def _dct(patches: Array) -> Array:
+    """For sides this short, products with the transform's matrix are faster than an FFT."""
+    down, across = (fft.dct(np.eye(side), norm="ortho", axis=0) for side in patches.shape[-2:])
+    return down @ patches @ np.ascontiguousarray(across.T)
 
 
 def measure_noise(
@@ -57,10 +65,12 @@ def measure_noise(
     shape = energies.shape[1:]
     expected = np.median(energies, axis=0) if options.falloff else np.ones(shape)
     floor = FLOOR * max(expected.mean(), 1e-6 * energies.mean()) if options.falloff else 0
+    start = None
     for deviations in [np.inf] if all_flat else [-np.inf, 1.2, 1.2]:
         ratios = (energies + floor) / (np.maximum(expected, 0) + floor)
         spectrum, busier, flat = flat_spectra(energies, ratios, deviations)
-        fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, options)
+        fit = fit_spectrum(spectrum, busier, pixels * flat.mean() / spectrum.size, options, start)
+        start = fit.unknowns
         expected, floor = fit.variance * dct_variances(fit.lags, shape), FLOOR * fit.variance
     levels, busyness = band_levels(energies, np.maximum(expected, 0), floor)
     chance = np.sqrt(np.sum(fit.lags**2) / (2 * pixels * flat.mean()))
@@ -92,7 +102,7 @@ def flat_spectra(
         order, other = np.argsort(scores[own]), scores[1 - own]
         more = order[: chosen + int(_BUSIER * (count - chosen))]
         # A slope, or an edge through the middle, lies wholly in one half, far above any noise.
-        usual = np.quantile(other[order[:chosen]], 0.25, method="lower")
+        usual = np.partition(other[order[:chosen]], rank := (chosen - 1) // 4)[rank]
         limit = abs(usual) * (1 + max(_GROSS * spread, _SWAY * chosen))
         kept = order[:chosen][other[order[:chosen]] <= limit]
         spectrum[~half] = energies[kept].mean(axis=0)[~half]

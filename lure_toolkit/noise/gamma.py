@@ -52,7 +52,7 @@ class _MultiLook(Speckle):
             looks += trigamma * (1 - trigamma / variance) / special.polygamma(2, looks)
         return float(looks)
 
-    @property
+    @cached_property
     def sigma(self) -> float:
         """The standard deviation of ln N."""
         return self.power * math.sqrt(special.polygamma(1, self.looks))
@@ -62,7 +62,7 @@ class _MultiLook(Speckle):
         """The variance goes as 1 / looks."""
         return self.stderr / self.looks
 
-    @property
+    @cached_property
     def _natural_mean(self) -> float:
         return float(special.poch(self.looks, self.power) / self.looks**self.power)
 
@@ -93,17 +93,17 @@ class _MultiLook(Speckle):
         series = self._intensity_lags[..., None] ** k @ (special.beta(k, self.looks) / k)
         return np.where(self.lags < 1, self.power**2 * series, self.sigma**2)
 
-    @property
+    @cached_property
     def _relative_log_mean(self) -> float:
         log_mean = self.power * (special.digamma(self.looks) - math.log(self.looks))
         return float(log_mean - math.log(self._natural_mean))
 
-    @property
+    @cached_property
     def additive_skewness(self) -> float:
         """Negative: the dark tail is the long one."""
         return float(special.polygamma(2, self.looks) / special.polygamma(1, self.looks) ** 1.5)
 
-    @property
+    @cached_property
     def additive_tilt(self) -> Tilt:
         """Intensities are to be averaged, and not their logarithms."""
         offset = self.power * float(special.digamma(self.looks) - math.log(self.looks))

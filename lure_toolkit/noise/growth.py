@@ -8,7 +8,7 @@ from scipy import special
 from lure_toolkit.noise.correlation import lag_one
 from lure_toolkit.noise.flatness import band_levels, flat_spectra
 from lure_toolkit.noise.level import LONG_CORRELATION, energies_of
-from lure_toolkit.noise.patches import Patches, Sampler
+from lure_toolkit.noise.patches import Patches, Sampler, mean_of
 from lure_toolkit.noise.spectrum import CAUTIOUS, FLOOR, dct_variances, fit_spectrum
 from lure_toolkit.runtime.backends import Array
 
@@ -88,8 +88,8 @@ def _steady_brightness(patches: Patches, variances: Array) -> Array:
 
 def _without_points(patches: Patches) -> Patches:
     """Leave out bright points, whose spectrum is as flat as that of noise."""
-    squares = (patches.values - np.nanmean(patches.values, axis=(2, 3), keepdims=True)) ** 2
-    kept = np.nanmax(squares, axis=(1, 2, 3)) < _POINT * np.nansum(squares, axis=(1, 2, 3))
+    squares = (patches.values - mean_of(patches.values, (2, 3))) ** 2
+    kept = np.fmax.reduce(squares, axis=(1, 2, 3)) < _POINT * np.nansum(squares, axis=(1, 2, 3))
     return patches.where(kept) if kept.mean() > 0.5 else patches
 
 

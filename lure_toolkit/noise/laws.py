@@ -16,7 +16,7 @@ from lure_toolkit.noise.gaussian import Gaussian
 from lure_toolkit.noise.growth import Growth
 from lure_toolkit.noise.level import LONG_CORRELATION
 from lure_toolkit.noise.model import NoiseModel
-from lure_toolkit.noise.patches import Patches
+from lure_toolkit.noise.patches import Patches, mean_of
 from lure_toolkit.noise.photons import PoissonGaussian
 from lure_toolkit.noise.speckle import Speckle
 from lure_toolkit.runtime.backends import Array
@@ -104,7 +104,7 @@ class Square(Law):
     def additive(self, patches: Patches) -> Patches:
         """Return the logarithms of the patches that have them."""
         values = patches.values + self.floor
-        level = np.nanmean(np.clip(values, 0, None), axis=(2, 3), keepdims=True)
+        level = mean_of(np.clip(values, 0, None), (2, 3))
         logs = np.log(np.where(values > _DROPOUT * level, values, np.nan))
         kept = np.isnan(logs).any(axis=1).mean(axis=(1, 2)) <= _MOST_DROPOUTS
         kept &= np.fmin.reduce(logs, axis=(1, 2, 3)) < np.fmax.reduce(logs, axis=(1, 2, 3))

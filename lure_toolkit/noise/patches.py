@@ -12,13 +12,19 @@ from lure_toolkit.images.local_means import masked_mean
 from lure_toolkit.runtime.backends import Array
 
 _FEWEST_PIXELS = 36
-_MOST_PIXELS = 2**20
+_MANY_PIXELS, _MOST_PIXELS = 2**18, 2**19  # patches no longer overlap; they no longer touch
 _SMALLEST_SIDE = 4
 _ENOUGH_PATCHES = 20
 _LEAST_VALID = 0.8
 _MOST_CLIPPED, _LEAST_KEPT = 0.1, 0.1
 _WIDE_WINDOW = 25
 _COUNT_WINDOW = 5
+
+
+def mean_of(values: Array, axes: tuple[int, ...]) -> Array:
+    """Return `np.nanmean` with its axes kept, in far less time where nothing is missing."""
+    means = values.mean(axis=axes, keepdims=True)
+    return np.nanmean(values, axis=axes, keepdims=True) if np.isnan(means).any() else means
 
 
 class Patches(NamedTuple):
@@ -32,7 +38,7 @@ class Patches(NamedTuple):
     @property
     def brightness(self) -> Array:
         """The mean of each."""
-        return np.nanmean(self.values, axis=(1, 2, 3))
+        return mean_of(self.values, (1, 2, 3)).ravel()
 
     def deviations(self, kept: Array) -> tuple[Array, float]:
         """Return the noise in some of them, and the factor that undoes its loss of skewness.
@@ -43,7 +49,7 @@ class Patches(NamedTuple):
         if layers > 2:
             values = (values - values.mean(axis=1, keepdims=True)) * np.sqrt(layers / (layers - 1))
             factor = np.sqrt(layers * (layers - 1)) / (layers - 2)
-        return values - np.nanmean(values, axis=(2, 3), keepdims=True), factor
+        return values - mean_of(values, (2, 3)), factor
 
     def where(self, kept: Array) -> Patches:
         """Return some of them."""
@@ -85,7 +91,8 @@ def patch_sampler(
     extent = np.min([planes.shape[1:] for planes in layers], axis=0)
     valid = sum(np.count_nonzero(image.noisy) for image in images if not image.is_noise_free)
     axes = 2 if extent.min() > 1 else 1
-    spacing = max(0.5, (valid / _MOST_PIXELS) ** (1 / axes))
+    spacing = float(np.clip((valid / _MANY_PIXELS) ** (1 / axes), 0.5, 1))
+    spacing = max(spacing, (valid / _MOST_PIXELS) ** (1 / axes))
 
     def cut(arrays: list[Array], shape: Array, part: Any = np.s_[:, :]) -> Array:
         down, across = np.maximum(1, np.round(spacing * shape)).astype(int)
@@ -108,7 +115,7 @@ def patch_sampler(
         kept, overlap = values[usable], min(spacing, 1) ** axes
         pixels = shape.prod() * (1 + (len(kept) - 1) * overlap)
         shares, around = (centres(arrays, shape)[usable] for arrays in (clipped, means))
-        patches = Patches(kept.astype(float), pixels, shares, around)
+        patches = Patches(kept, pixels, shares, around)
         if len(kept) < _ENOUGH_PATCHES and side > _SMALLEST_SIDE:
             smaller = patches_of(side // 2)
             return smaller if not len(kept) or smaller.pixels > 1.5 * patches.pixels else patches

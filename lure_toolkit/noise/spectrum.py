@@ -45,6 +45,7 @@ class SpectrumFit(NamedTuple):
     variance: float
     lags: Array
     texture: float
+    unknowns: Array  # from which the fit of a similar spectrum can start
 
 
 def frequencies(shape: tuple[int, ...]) -> Array:
@@ -58,7 +59,9 @@ def dct_variances(lags: Array, shape: tuple[int, ...]) -> Array:
     return down @ lags @ across.T
 
 
-def fit_spectrum(flat: Array, busier: Array, samples: float, options: FitOptions) -> SpectrumFit:
+def fit_spectrum(
+    flat: Array, busier: Array, samples: float, options: FitOptions, start: Array | None = None
+) -> SpectrumFit:
     """Split a spectrum into noise and texture.
 
     Parameters
@@ -69,6 +72,7 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, options: FitOptions
     samples : float
         How many independent patches `flat` is the mean of.
     options : FitOptions
+    start : ndarray, optional
     """
     shape = flat.shape
     used = frequencies(shape) > 0
@@ -115,23 +119,27 @@ def fit_spectrum(flat: Array, busier: Array, samples: float, options: FitOptions
     if options.falloff:
         unknowns += [(0.3, 0, 0.98, 1), (0.3, 0, 0.98, 1), (2, options.falloff, 3, 3)]
     values, low, high, scale = np.array(unknowns).T
-    errors = np.ones(measured.size)
-    for _ in range(2):
-        values = optimize.least_squares(
-            residuals, values, jacobian, (low, high), x_scale=scale, ftol=1e-5, args=(errors,)
+
+    def solve(values: Array, errors: Array) -> Array:
+        return optimize.least_squares(
+            residuals, values, jacobian, (low, high), x_scale=scale, ftol=1e-4, args=(errors,)
         ).x
-        lags, noise, texture = parts(values)
-        share = texture / (noise + texture)
-        errors = np.hypot(np.sqrt(2 / samples), options.texture_doubt * share)
+
+    def weigh(values: Array) -> tuple[Array, Array]:
+        share = (each := parts(values))[2] / (each[1] + each[2])
+        return share, np.hypot(np.sqrt(2 / samples), options.texture_doubt * share)
+
+    values = solve(values, np.ones(measured.size)) if start is None else start
+    values = solve(values, weigh(values)[1])
+    (lags, noise, texture), (share, errors) = parts(values), weigh(values)
     covariance = values[0] * lags
     if options.free_near_lags and max(_trimmed(lags).shape) <= 4 * _FREE_LAGS + 1:
         weights = 1 / (errors * (noise + texture))
         covariance = _free_near_lags(covariance, measured - noise - texture, weights, shape)
     variance = covariance.max()
     chance = 2 * np.sqrt(np.sum(lags**2) / (samples * flat.size))
-    return SpectrumFit(
-        variance * unit, _trimmed(covariance / variance, chance), float(share.mean())
-    )
+    lags = _trimmed(covariance / variance, chance)
+    return SpectrumFit(variance * unit, lags, float(share.mean()), values)
 
 
 def _deviance(log_ratios: Array, samples: float) -> Array:

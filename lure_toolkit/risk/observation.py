@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +10,6 @@ from scipy import ndimage
 from lure_toolkit.images import Image, ImageSet
 from lure_toolkit.images.axes import Window
 from lure_toolkit.images.local_means import masked_mean
-from lure_toolkit.images.sampling import spread_windows
 from lure_toolkit.images.stacks import Group
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.clipping import complete
@@ -31,9 +30,6 @@ _SATURATED_SURROUNDINGS = 11
 # The plain error belongs to a few pixels if it rests, in effect, on less than this share of them.
 # Photographs lie above 0.2, and radar scenes with buildings below 0.1.
 _FEW = 0.15
-
-_RANKING_PIXELS = 2**17, 2**18  # the fewest and the most on which candidates are ranked
-_RANKING_SIDE, _FEW_PLANES = 128, 4  # windows of more planes are half as wide
 
 
 @dataclass(frozen=True)
@@ -115,14 +111,27 @@ class Observation:
         speckle = (1 + noise.relative_variance * min(noise.lags.sum(), 4) / 9) ** 4
         return bool(speckle * energy.mean() ** 2 < _FEW * np.mean(energy**2))
 
+    def detached(self) -> Observation:
+        """Return this with pixels of its own, if it shares them with the caller's array."""
+        image = self.image
+        if image.whole_shape is not None or not np.may_share_memory(image.planes, image.source):
+            return self
+        copy = replace(
+            image, source=image.source.copy(), known_noisy=image.noisy, known_groups=self.groups
+        )
+        vars(copy)["limits"] = image.limits
+        completed = None if self.planes is image.planes else self.completed
+        return replace(self, image=copy, completed=completed)
+
     def crop(self, window: Window) -> Observation:
         """Return a window of the image, in which the same pixels carry noise and are scored."""
-        arrays = self.planes, self.noisy, self.weights
-        pixels, noisy, weights = (a.reshape(self.image.shape)[window].copy() for a in arrays)
         numbers = np.arange(len(self.planes)).reshape(self.image.shape[:3])[window[:3]].ravel()
         groups = tuple(g for group in self.groups if len((g := group.within(numbers)).planes))
-        image = Image.from_pixels(pixels, noisy, groups)
-        return Observation(image, weights.reshape(image.planes.shape), groups=groups)
+        noisy, weights, completed = (
+            each[numbers, window.rows, window.columns]
+            for each in (self.noisy, self.weights, self.planes)
+        )
+        return Observation(self.image.excerpt(window, noisy, groups), weights, completed, groups)
 
 
 class Observed(NamedTuple):
@@ -168,6 +177,15 @@ class Observed(NamedTuple):
             f"{darkening:.1f} dB darker. To keep the intensity, declare the scale as amplitude."
         )
 
+    def whole(self) -> Observed:
+        """Return this with the whole of each image that is in memory, and not its mosaic."""
+        images = self.opened.images
+        is_sampled = any(o.image.whole_shape for o in self.observations)
+        if not (is_sampled and all(image.is_in_memory for image in images)):
+            return self
+        weights: Any = self.weighting
+        return observe(self.opened, self.noise, weights, whole=True)._replace(misfit=self.misfit)
+
     def checked(self) -> Observed:
         """Return this with its `misfit`, for a model that was stated and not estimated."""
         if self.noise.stderr:
@@ -189,27 +207,6 @@ def observe(
     observations = [observation.under(adapted) for observation in observations]
     observations, weighting = apply_weights(observations, weights, adapted)
     return Observed(opened, observations, noise, weighting)
-
-
-def ranking_windows(observations: list[Observation], noise: NoiseModel) -> list[Observation]:
-    """Return few pixels as they are, and of many, enough windows to tell candidates apart."""
-    pixels = scored_pixels(observations)
-    wanted = np.clip(pixels / 2, *_RANKING_PIXELS)
-    if pixels <= 1.5 * wanted:
-        return observations
-    crops, images = [], [observation.image for observation in observations]
-    if len(noise.parts) > 1 and any(len(image.bands) != len(noise.bands) for image in images):
-        return observations  # its bands pass for slices, which windows would take apart
-    planes = max(image.planes_in_a_run for image in images)
-    bands = None if len(noise.parts) > 1 or planes > 1 else 1
-    side = _RANKING_SIDE if planes <= _FEW_PLANES else _RANKING_SIDE // 2
-    side += 2 * max((np.ptp(g.shifts, axis=0).max() for o in observations for g in o.groups), default=0)
-    for number, window in spread_windows(images, int(side), bands):
-        if count := scored_pixels([crop := observations[number].crop(window)]):
-            crops.append(crop)
-        if (wanted := wanted - count) <= 0:
-            break
-    return crops
 
 
 def scored_pixels(observations: list[Observation]) -> int:

@@ -230,7 +230,7 @@ def _by_chance(observations: list[Observation], errors: list[Array], noise: Nois
         deviations = values - mean * (observation.weights > 0)
         # The planes of a stack err together, where they share noise or help each other.
         together = [deviations.sum(axis=0, keepdims=True)] if observation.groups else []
-        sums = (_variance_of_sum(each, lags) for each in (deviations, *together))
+        sums = (float(np.sum(_in_blocks(each, lags) ** 2)) for each in (deviations, *together))
         variance += max(*sums, _from_windows(deviations, observation))
     return math.sqrt(variance) / pixels
 
@@ -248,10 +248,16 @@ def _from_windows(deviations: Array, observation: Observation) -> float:
     return float(sums.size * sums.var(ddof=1) * widening * max(1 - observation.image.share, 0))
 
 
-def _variance_of_sum(deviations: Array, lags: Array) -> float:
-    """Sum over blocks that are large enough to be independent of each other."""
+def block_sums(observations: list[Observation], scores: list[Score], noise: NoiseModel) -> Array:
+    """Return the weighted errors, summed over blocks that are independent of each other."""
+    lags = across_bands(noise).lags
+    pairs = zip(observations, scores, strict=True)
+    return np.concatenate([_in_blocks(o.weights * s.errors, lags, 8).ravel() for o, s in pairs])
+
+
+def _in_blocks(values: Array, lags: Array, least: int = _BLOCK) -> Array:
     for axis, side in enumerate(lags.shape, 1):
-        length = deviations.shape[axis]
-        block = max(min(max(_BLOCK, 2 * side), length // 4), 1)
-        deviations = np.add.reduceat(deviations, np.arange(0, length, block), axis)
-    return float(np.sum(deviations**2))
+        length = values.shape[axis]
+        block = max(min(max(least, 2 * side), length // 4), 1)
+        values = np.add.reduceat(values, np.arange(0, length, block), axis)
+    return values

@@ -1,4 +1,4 @@
-"""Planes that share their noise must be shifted together, or keeping that noise would look right."""
+"""Planes that share their noise must be shifted together, or keeping it would look right."""
 
 import numpy as np
 

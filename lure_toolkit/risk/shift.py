@@ -21,7 +21,7 @@ _MOST_PASSES = 10
 _PASS_PIXELS = 3e6  # a large image takes only enough passes to cover this many pixels
 _FEWEST_SHIFTS = 6000  # more groups than would shift this many pixels down add too much spread
 _MOST_RANKING_PASSES = 16
-_RANKING_SHIFTS = 2**16  # so many pixels shifted down tell candidates apart
+_RANKING_SHIFTS = 2**12, 2**16  # so many pixels shifted down tell candidates apart; and close ones
 _MOST_THOROUGH_PASSES = 60
 _THOROUGH_SHIFTS = 2**17
 
@@ -37,7 +37,7 @@ def plan_passes(
     """
     if ranking:
         groups = max(4, math.ceil(_RANKING * power))
-        passes = math.ceil(groups * _RANKING_SHIFTS / pixels)
+        passes = math.ceil(groups * _RANKING_SHIFTS[thorough] / pixels)
         return groups, min(max(2, passes), groups, _MOST_RANKING_PASSES)
     passes = min(math.ceil(_PASS_PIXELS / pixels), _MOST_PASSES)
     affordable = pixels * passes / _FEWEST_SHIFTS

@@ -1,6 +1,7 @@
 """What a search found."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -65,22 +66,32 @@ class TuningResult:
         Ready to call on other images with the same noise.
     image : ndarray, list or None
         The denoised image or images; None in a result that was loaded.
-    risk : Risk
-        Estimated afresh for the winner.
     trials : tuple of Trial
         In the order tried.
-    evaluations : int
-        How often the denoiser ran on each image, or on its sample, in all.
     notes : tuple of str
         What was made of the input, parameters that sit on a bound, and candidates that failed.
     """
 
     denoiser: Denoiser
     image: Any = field(repr=False)
-    risk: Risk
+    _risk: Risk | Callable[[], Risk] = field(repr=False)
     trials: tuple[Trial, ...] = field(repr=False)
-    evaluations: int
+    _evaluations: int = field(repr=False)
     notes: tuple[str, ...]
+
+    @property
+    def risk(self) -> Risk:
+        """The winner's risk, estimated afresh when it is first read."""
+        if not isinstance(risk := self._risk, Risk):
+            risk = risk()
+            vars(self).update(_risk=risk, _evaluations=self._evaluations + risk.evaluations)
+        return risk
+
+    @property
+    def evaluations(self) -> int:
+        """How often the denoiser ran in all, on a window or an image, the `risk` included."""
+        _ = self.risk
+        return self._evaluations
 
     @property
     def params(self) -> dict[str, Any]:
@@ -136,9 +147,9 @@ class TuningResult:
         return cls(
             denoiser=denoiser.with_smoothing(record["smoothing"]),
             image=None,
-            risk=Risk(**record["risk"]),
+            _risk=Risk(**record["risk"]),
             trials=tuple(trials),
-            evaluations=record["evaluations"],
+            _evaluations=record["evaluations"],
             notes=tuple(record["notes"]),
         )
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,10 +12,14 @@ from scipy import optimize
 
 from lure_toolkit.runtime.backends import Array
 from lure_toolkit.tuning.jitter import smoothed_minimum
+from lure_toolkit.tuning.ranking import SCANNING, THOROUGH, USUAL, Ranking
 from lure_toolkit.tuning.space import Space
 
 _MOST_COMBINATIONS = 8
-_FINAL_RADIUS = 0.015
+_RADIUS, _FINAL_RADIUS = 0.12, 0.015
+_SURE = 1.5  # standard errors
+_NEGLIGIBLE = 0.005  # of the risk, which is 0.02 dB
+_STRIDES = 0.125, 0.06, 0.03, 0.015, 0.005, 0
 _SMOOTHING_RADIUS = 0.2
 _MOST_LUCK = 0.01
 _RESOLUTION = 2e-4  # 0.001 dB
@@ -27,6 +32,10 @@ class _Candidate(NamedTuple):
 
 
 class _BudgetSpentError(Exception):
+    pass
+
+
+class _SettledError(Exception):
     pass
 
 
@@ -44,19 +53,18 @@ def search(
     rng: np.random.Generator,
     *,
     start_is_near: bool = False,
-    other_starts: Sequence[Mapping[str, Any]] = (),
 ) -> dict[str, Any]:
     """Return the best of at most `budget` candidates. `objective` gives infinity for a failure.
 
     Few combinations of choices are each scanned, axis by axis from `start`; many, or a tight
     budget, are explored by Optuna's Parzen estimator. The best are refined by a trust region on
-    the continuous axes and by steps on the others. With `start_is_near`, continuous axes are not
-    scanned. `other_starts` are changes to `start`, of which the best is taken.
+    the continuous axes and by steps on the others. With `start_is_near`, the search first looks
+    around the start, and stays there unless it finds a sure gain. A `Ranking` is asked to scan on a
+    small sample, and to settle a close call on a large one.
     """
     state = _Search(objective, space, budget)
     try:
-        state.run(state.best_start(start, other_starts), rng, start_is_near)
-        best = state.smoothed(state.best)
+        best = state.run(start, rng, start_is_near)
     except _BudgetSpentError:
         best = state.best
     return space.params(best.chosen, best.point)
@@ -68,47 +76,96 @@ class _Search:
     ) -> None:
         self.objective, self.space, self.budget = objective, space, budget
         self.tried: dict[str, _Candidate] = {}
+        self.seen: set[str] = set()
+        self.ranking = objective if isinstance(objective, Ranking) else None
         self.unit = 0.0
         self.continuous = [index for index, axis in enumerate(space.axes) if axis.step is None]
 
-    def best_start(
-        self, start: Mapping[str, Any], changes: Sequence[Mapping[str, Any]]
-    ) -> Mapping[str, Any]:
-        if not changes:
-            return start
-        chosen = {name: options[0] for name, options in self.space.choices.items()}
-        starts = [start, *({**start, **change} for change in changes)]
-        return min(starts, key=lambda each: self.at(chosen, self.space.point_near(each)).value)
-
-    def run(self, start: Mapping[str, Any], rng: np.random.Generator, start_is_near: bool) -> None:
+    def run(self, start: Mapping[str, Any], rng: np.random.Generator, is_near: bool) -> _Candidate:
         choices, point = self.space.choices, self.space.point_near(start)
-        count = math.prod(map(len, choices.values()))
         # A word may name another method, with other good values; a number only changes a size.
-        is_near = start_is_near and all(isinstance(c[0], Real) for c in choices.values())
+        is_near &= all(isinstance(options[0], Real) for options in choices.values())
         scanned = [name for name, domain in self.space.ranges.items() if domain.step or not is_near]
+        if is_near and not scanned:
+            first = self.choose(self.at({name: each[0] for name, each in choices.items()}, point))
+            if (better := self.look_around(first)) is first:
+                return first
+            explored = [better]
+        else:
+            explored = self.explore(point, scanned, rng)
+        for candidate in sorted(explored, key=_value)[: 1 if is_near else 2]:
+            if math.isfinite(candidate.value):
+                self.step_around(self.refine(candidate, _RADIUS))
+        if self.is_in_doubt:
+            leaders = {repr(c.chosen): c for c in sorted(self.tried.values(), key=_value)[::-1]}
+            again = self.enter(THOROUGH, sorted(leaders.values(), key=_value)[:3])
+            self.step_around(self.refine(min(again, key=_value), _RADIUS / 2), strides=[0])
+        return self.smoothed(self.best)
+
+    def explore(
+        self, point: Array, scanned: list[str], rng: np.random.Generator
+    ) -> list[_Candidate]:
+        """Return the best candidate of each combination of choices."""
+        choices = self.space.choices
+        count = math.prod(map(len, choices.values()))
         points = min(13, (self.budget // count - 1) * 2 // (3 * max(len(scanned), 1)))
         is_enumerable = (
             points >= 3 and count <= _MOST_COMBINATIONS if scanned else count <= self.budget
         )
-        if is_enumerable or not choices:
-            combinations = (
-                dict(zip(choices, c, strict=True)) for c in itertools.product(*choices.values())
-            )
-            explored = [
-                self.scan(self.at(chosen, point), scanned, points) for chosen in combinations
-            ]
-        else:
-            explored = [self.explore_by_model(rng)]
-        for candidate in sorted(explored, key=_value)[: 1 if is_near else 2]:
-            if math.isfinite(candidate.value):
-                self.step_around(self.refine(candidate, 0.12))
+        if choices and not is_enumerable:
+            return [self.explore_by_model(rng)]
+        is_wide = bool(scanned) and points >= 3
+        self.enter(SCANNING if is_wide else USUAL, [])
+        combinations = (
+            dict(zip(choices, c, strict=True)) for c in itertools.product(*choices.values())
+        )
+        explored = [self.scan(self.at(chosen, point), scanned, points) for chosen in combinations]
+        return self.enter(USUAL, sorted(explored, key=_value)) if is_wide else explored
+
+    def choose(self, best: _Candidate) -> _Candidate:
+        """Try the other options of each choice in turn, and take one if it is surely better."""
+        for name, options in self.space.choices.items():
+            others = [self.at(best.chosen | {name: option}, best.point) for option in options[1:]]
+            best = self.surely_best(best, others)
+        return best
+
+    def look_around(self, best: _Candidate) -> _Candidate:
+        """Try a step each way along each axis, and take one if it is surely better."""
+        moves = itertools.product(self.continuous, (-_RADIUS, _RADIUS))
+        steps = [self.moved(best, i, np.clip(best.point[i] + step, 0, 1)) for i, step in moves]
+        return self.surely_best(best, steps)
+
+    def surely_best(self, best: _Candidate, others: list[_Candidate]) -> _Candidate:
+        return min([best, *(c for c in others if self.surely_beats(c, best))], key=_value)
+
+    def surely_beats(self, candidate: _Candidate, other: _Candidate) -> bool:
+        if self.ranking is None or not math.isfinite(candidate.value):
+            return candidate.value < other.value
+        lead, error = self.ranking.lead(*(self.params(c) for c in (candidate, other)))
+        return lead > max(_SURE * error, _NEGLIGIBLE * self.ranking.size_of(self.params(candidate)))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        if self.ranking is None or not math.isfinite(self.best.value):
+            return False
+        return self.ranking.can_grow and self.ranking.is_in_doubt(self.params(self.best))
+
+    def enter(self, stage: int, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Go on with another sample, and return the candidates as they do on it."""
+        if self.ranking is not None and self.ranking.enter(stage):
+            self.tried = {}
+        return [self.at(candidate.chosen, candidate.point) for candidate in candidates]
+
+    def params(self, candidate: _Candidate) -> dict[str, Any]:
+        return self.space.params(candidate.chosen, candidate.point)
 
     def at(self, chosen: dict[str, Any], point: Array) -> _Candidate:
         params = self.space.params(chosen, point)
         key = repr(params)
         if key not in self.tried:
-            if len(self.tried) >= self.budget:
+            if key not in self.seen and len(self.seen) >= self.budget:
                 raise _BudgetSpentError
+            self.seen.add(key)
             self.tried[key] = _Candidate(self.rounded(self.objective(params)), chosen, point.copy())
         return self.tried[key]
 
@@ -200,6 +257,8 @@ class _Search:
         tried = [origin]
 
         def value_of(positions: Array) -> float:
+            if self.has_settled(tried):
+                raise _SettledError
             tried.append(self.moved(origin, self.continuous, positions))
             worst = max(filter(math.isfinite, map(_value, self.tried.values())))
             return min(tried[-1].value, worst) / (abs(origin.value) or 1)
@@ -212,14 +271,28 @@ class _Search:
             "final_tr_radius": _FINAL_RADIUS / narrowing,
         }
         bounds = [(0, 1)] * len(self.continuous)
-        optimize.minimize(
-            value_of, origin.point[self.continuous], method="COBYQA", bounds=bounds, options=radii
-        )
+        with suppress(_SettledError):
+            optimize.minimize(
+                value_of,
+                origin.point[self.continuous],
+                method="COBYQA",
+                bounds=bounds,
+                options=radii,
+            )
         return min(tried, key=_value)
 
-    def step_around(self, best: _Candidate) -> None:
+    def has_settled(self, tried: list[_Candidate]) -> bool:
+        """Whether the steps after the first model's points find nothing more to gain."""
+        axes, best = len(self.continuous), min(tried, key=_value)
+        if self.ranking is None or len(tried) <= 2 * axes + 2 or not math.isfinite(best.value):
+            return False
+        least = _NEGLIGIBLE * self.ranking.size_of(self.params(best))
+        leads = (self.ranking.lead(self.params(best), self.params(c))[0] for c in _distinct(tried))
+        return sum(lead < least for lead in leads) > axes
+
+    def step_around(self, best: _Candidate, strides: Sequence[float] = _STRIDES) -> None:
         """Step along the stepped axes while that helps, letting the continuous ones follow."""
-        for stride in (0.125, 0.06, 0.03, 0.015, 0.005, 0):
+        for stride in strides:
             while neighbours := self.neighbours(best, stride):
                 nearest = min(neighbours, key=_value)
                 if math.isfinite(nearest.value) and (stride == 0 or nearest.value < best.value):
@@ -240,6 +313,10 @@ class _Search:
                 if axis.at(position) != here:
                     found.append(self.moved(origin, index, position))
         return found
+
+
+def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:
+    return [*{id(candidate): candidate for candidate in candidates}.values()]
 
 
 def _value(candidate: _Candidate) -> float:

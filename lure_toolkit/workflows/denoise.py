@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.running import denoise_image
 from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.images import ImageSet, Scale
 from lure_toolkit.noise import NoiseModel
@@ -77,20 +76,21 @@ def denoise(
     >>> bool(np.std(denoise(noisy) - clean) < np.std(noisy - clean) / 5)
     True
     """
-    untuned = as_denoiser("bm3d" if denoiser is None else denoiser).replace(noise=noise, scale=scale)
-    opened = open_for(untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
+    untuned = as_denoiser("bm3d" if denoiser is None else denoiser).replace(
+        noise=noise, scale=scale
+    )
+    opened = open_for(
+        untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
+    )
     untuned = usual_for(opened, untuned) if denoiser is None else untuned
-    tuned = tuned_for(
+    tuner = tuner_for(
         untuned, opened, method=method, weights=weights, smoothing=smoothing, progress=progress,
         rng=rng,
     )  # fmt: skip
-    return opened.pack(
-        image.unchanged() if tuned is None else denoise_image(tuned, image)
-        for image in opened.images
-    )
+    return opened.pack(tuner.images() if tuner else (image.unchanged() for image in opened.images))
 
 
-def tuned_for(
+def tuner_for(
     denoiser: Denoiser,
     opened: ImageSet,
     *,
@@ -98,8 +98,8 @@ def tuned_for(
     smoothing: float = 1.0,
     progress: bool | None = None,
     **options: Any,
-) -> Denoiser | None:
-    """Return the denoiser that `denoise` applies, or None if the images have no noise."""
+) -> Tuner | None:
+    """Return the finished search of `denoise`, or None if the images have no noise."""
     check_smoothing(smoothing)
     if opened.is_noise_free:
         for note in filter(None, (enlargement(image.sample) for image in opened.images)):
@@ -115,4 +115,4 @@ def tuned_for(
     tuner.set_smoothing(smoothing)
     for note in tuner.notes[searched:]:
         warnings.warn(note, stacklevel=3)
-    return tuner.best
+    return tuner

@@ -47,7 +47,9 @@ def write_report(
         As they were given to `tune`.
     overwrite : bool
     """
-    opened = open_for(result.denoiser, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
+    opened = open_for(
+        result.denoiser, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
+    )
     noise, images = result.noise, (opened.images[0], opened.unpack(result.image)[0])
     display = Display(images[0], is_logarithmic=noise.multiplicative)
     plane = int(np.ravel_multi_index(display.position, images[0].shape[:3]))

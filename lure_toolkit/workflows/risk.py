@@ -85,7 +85,9 @@ def estimate_risk(
     """
     check_counts(n=n, K=K, workers=workers)
     bound = as_denoiser(denoiser, reach=reach).replace(noise=noise, scale=scale)
-    opened = open_for(bound, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
+    opened = open_for(
+        bound, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
+    )
     observed = observe(opened, bound.stated_noise, weights, whole=True)
     options: dict[str, Any] = {"workers": workers}
     options |= {"probes": n, "steps": K} if method == "taylor" else {}

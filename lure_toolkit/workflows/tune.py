@@ -24,6 +24,7 @@ def tune(
     weights: Weights = "auto",
     budget: int | None = None,
     smoothing: float = 1.0,
+    sample: bool = True,
     reach: int | None = None,
     scale: Scale | None = None,
     channel_axis: int | str | None = None,
@@ -56,6 +57,9 @@ def tune(
     smoothing : float
         0 gives the input, 1 the tuned result, and more than 1 smooths more. The risk is that of the
         image returned.
+    sample : bool
+        Rank the candidates on small windows. Your own function is ranked on the whole image all
+        the same if it fails on a window or gives other values there. False insists on the whole.
     progress : bool, optional
         Whether to show a progress bar. By default only on a terminal.
     method : {"shift", "exact", "taylor"}, optional
@@ -86,10 +90,12 @@ def tune(
     untuned = as_denoiser(denoiser, reach=reach).replace(noise=noise, scale=scale)
     if space is None and is_plain_function(denoiser):
         raise ValueError(f'Tuning {untuned.name} needs a space, such as {{"weight": (0.01, 2.0)}}.')
-    opened = open_for(untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata)
+    opened = open_for(
+        untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
+    )
     result = tune_images(
         untuned, opened, space, method=method, weights=weights, budget=budget, workers=workers,
-        smoothing=smoothing, progress=progress, rng=rng,
+        smoothing=smoothing, sample=sample, progress=progress, rng=rng,
     )  # fmt: skip
     for note in result.notes:
         warnings.warn(note, stacklevel=2)

@@ -7,7 +7,8 @@ from scipy import ndimage
 
 import lure_toolkit as lt
 from lure_toolkit.images import open_images
-from lure_toolkit.risk.observation import Observation, ranking_windows, scored_pixels
+from lure_toolkit.risk.observation import Observation, scored_pixels
+from lure_toolkit.tuning.sample import Sampler
 from lure_toolkit.tuning.search import search
 from lure_toolkit.tuning.space import Space
 
@@ -190,9 +191,9 @@ def test_a_narrow_dip_between_a_plateau_and_a_wall(dip):
 def test_a_large_image_is_ranked_on_windows_of_its_valid_part():
     image = np.arange(1500 * 1500.0).reshape(1500, 1500)
     image[:, :500] = np.nan
-    windows = ranking_windows([Observation.of(*open_images(image).images)], NOISE)
+    windows = Sampler([Observation.of(*open_images(image).images)], NOISE, False).draw(2**17)
     rows, columns = np.divmod([np.nanmean(w.planes[0, 0]) for w in windows], 1500)
-    assert 2**18 <= scored_pixels(windows) < 1.2 * 2**18
+    assert 0.9 * 2**17 <= scored_pixels(windows) < 1.2 * 2**17
     assert np.ptp(rows) > 1100
     assert np.ptp(columns) > 600
 

@@ -25,7 +25,6 @@ from lure_toolkit.runtime.seeds import stream
 _LEAST_VARIANCE = 1e-4  # of a component in which copies of a plane cancel
 _TARGET_ODDS, _TARGET_CONTRAST, _TARGET_WINDOW = 1e-5, 8, 11
 _LONGEST_STEP = 2.0  # in the logarithm of the intensity; see `_linearised`
-_TOLERANCE = 1.0
 
 
 @dataclass
@@ -73,14 +72,14 @@ class JointFilter:
         # A change of brightness is the same in all the planes' own units, not in their noise's.
         shapes = [(rows, _unit(1 / self._sigmas[rows].ravel())) for rows in series_in(group)]
         for rows, shape in shapes:
-            common[rows] = _column(shape) * np.tensordot(shape, pilot[rows], 1)
+            common[rows] = _column(shape) * _mixed(shape, pilot[rows])
         ratios = self._tilted(self._noisy - common)
-        guide = (pilot - common) / (_TOLERANCE * float(np.sum(self.profile.correlation)) ** 0.25)
+        guide = (pilot - common) / float(np.abs(self.profile.correlation).sum()) ** 0.25
         changes = self._untilted(guided_mean(ratios, guide))
         left = self._tilted(self._noisy - common - changes)
         for rows, shape in shapes:
-            mean = self._untilted(np.tensordot(shape / shape.sum(), left[rows], 1)) * shape.sum()
-            mean += np.tensordot(shape, common[rows], 1)
+            mean = self._untilted(_mixed(shape / shape.sum(), left[rows])) * shape.sum()
+            mean += _mixed(shape, common[rows])
             variance = float(shape @ group.sharing[rows][:, rows] @ shape)
             changes[rows] += _column(shape) * self._denoised(mean, variance)
         return changes
@@ -109,7 +108,9 @@ class JointFilter:
         count, rows, columns = self._noisy.shape
         cell = 2 if min(rows, columns) > 1 else 1
         even = self._noisy[:, : rows // cell * cell, : columns // cell * cell]
-        coarse = sum(even[:, y::cell, x::cell] for y, x in np.ndindex(cell, cell)).reshape(count, -1)
+        coarse = sum(even[:, y::cell, x::cell] for y, x in np.ndindex(cell, cell)).reshape(
+            count, -1
+        )
         coarse = coarse - coarse.mean(axis=1, keepdims=True, dtype=float)
         basis = np.linalg.eigh(coarse @ coarse.T).eigenvectors.T[::-1]
         variances = np.einsum("ki,ij,kj->k", basis, self.layers.group.sharing, basis)
@@ -118,9 +119,9 @@ class JointFilter:
 
     def _stage(self, noisy: Array, pilot: Array | None, strength: float) -> Array:
         forward, inverse = self._basis
-        pilot = None if pilot is None else np.tensordot(forward, pilot, 1)
-        components = stage(np.tensordot(forward, noisy, 1), pilot, strength, self.profile)
-        return np.tensordot(inverse, components, 1)
+        pilot = None if pilot is None else _mixed(forward, pilot)
+        components = stage(_mixed(forward, noisy), pilot, strength, self.profile)
+        return _mixed(inverse, components)
 
     def _denoised(self, plane: Array, variance: float) -> Array:
         noisy = plane[None] / (sigma := float(variance) ** 0.5)
@@ -157,7 +158,11 @@ class JointFilter:
             np.log(TargetDetector(model, _TARGET_ODDS, _TARGET_CONTRAST).contrast)
             for model in self.layers.models
         ]
-        return np.where(excess > _column(limits) - self._offsets * self._sigmas, noisy - excess / self._sigmas, noisy)
+        return np.where(
+            excess > _column(limits) - self._offsets * self._sigmas,
+            noisy - excess / self._sigmas,
+            noisy,
+        )
 
 
 def _column(values: Any) -> Array:
@@ -166,3 +171,8 @@ def _column(values: Any) -> Array:
 
 def _unit(vector: Array) -> Array:
     return vector / np.linalg.norm(vector)
+
+
+def _mixed(matrix: Array, planes: Array) -> Array:
+    """Return weighted sums of planes. BLAS would start threads of its own for so little work."""
+    return np.einsum("...k,kyx->...yx", matrix.astype(np.float32), planes)

@@ -50,10 +50,10 @@ class BM3D(Homomorphic):
     def traits(self) -> Traits:
         """Candidates are ranked with widely spaced reference blocks, in a third of the time."""
         # Blocks match on correlated noise, which then takes a far stronger second stage.
-        is_correlated = self.stated_noise is not None and self.noise.correlation is not None
-        starts = ({"threshold": 2.2, "wiener": 2.0}, {"threshold": 1.8, "wiener": 15.0})
+        area = 1.0 if self.stated_noise is None else max(float(self.noise.lags.sum()), 1.0)
+        start = {"threshold": 2.8 * area**-0.17, "wiener": 0.9 * area}  # benchmarks/tuning.py
         return replace(
-            super().traits, for_ranking={"step": 7}, other_starts=starts * is_correlated,
+            super().traits, for_ranking={"step": 7}, start=start,
             joins_planes=self.sharing > 0,
             for_stacks={"sharing": [0.5, 0.1, 0.9, 0.0]} if is_builtin(type(self)) else {},
         )  # fmt: skip

@@ -128,7 +128,7 @@ def filter_groups(
     top
         The image row at which ``totals`` begins.
     totals
-        Shape (channels, 2, rows, image width): the sums of weighted estimates, and of their weights.
+        Shape (channels, 2, rows, image width): the sums of weighted estimates and of weights.
     """
     width, (forward, inverse, noise) = noisy.shape[2], transform
     spectrum = np.empty((corners.shape[1], AREA), np.float32)

@@ -1,5 +1,6 @@
 """The 2-D transforms of a block, and what they make of the noise."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,15 @@ class Transform(NamedTuple):
 
 def prepare(basis: np.ndarray, covariance: np.ndarray) -> Transform:
     """Return the transform whose 1-D analysis vectors are the rows of ``basis``."""
+    return _prepare(basis.tobytes(), covariance.astype(float).tobytes(), covariance.shape)
+
+
+@lru_cache(maxsize=16)
+def _prepare(vectors: bytes, lags: bytes, shape: tuple[int, ...]) -> Transform:
+    basis, covariance = (
+        np.frombuffer(vectors).reshape(SIDE, SIDE),
+        np.frombuffer(lags).reshape(shape),
+    )
     inverse = _TAPER[:, None] * np.linalg.inv(basis)
     lagged = [np.correlate(vector, vector, "full") for vector in basis]
 

@@ -8,7 +8,7 @@ from lure_toolkit.runtime.backends import Array
 
 
 class StackFilter(Denoiser):
-    """A base for filters that need several planes of one scene. A subclass writes `filter_layers`."""
+    """A base for filters of several planes of one scene. A subclass writes `filter_layers`."""
 
     def filter_layers(self, layers: Layers) -> Array:
         """Denoise the planes of one run."""

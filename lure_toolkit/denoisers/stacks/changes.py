@@ -27,7 +27,11 @@ def guided_mean(values: Array, guide: Array) -> Array:
 @kernel
 def _average_rows(values: Array, guide: Array, top: int, bottom: int, means: Array) -> None:
     count, rows, columns = values.shape
-    weights, totals, one = np.empty(columns, np.float32), np.empty(columns, np.float32), np.float32(1)
+    weights, totals, one = (
+        np.empty(columns, np.float32),
+        np.empty(columns, np.float32),
+        np.float32(1),
+    )
     for i in range(top, bottom):
         totals[:] = 0
         for y in range(max(i - RADIUS, 0), min(i + RADIUS + 1, rows)):

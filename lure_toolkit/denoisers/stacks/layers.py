@@ -48,7 +48,9 @@ def apply_to_groups(
 
 def whole_runs(image: Image, noise: NoiseModel) -> Iterable[Group]:
     """Yield each run as one group, with no regard to what its planes show."""
-    is_usable = image.noisy.any(axis=(1, 2)) & np.not_equal(noise.of_planes(len(image.planes)), None)
+    is_usable = image.noisy.any(axis=(1, 2)) & np.not_equal(
+        noise.of_planes(len(image.planes)), None
+    )
     for numbers, kept in runs_of(image.shape):
         frames, bands = np.nonzero(usable := is_usable[numbers])
         if count := len(frames):

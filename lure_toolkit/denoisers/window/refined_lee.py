@@ -66,7 +66,9 @@ class RefinedLee(MeanCalibrated, WindowFilter):
         moments = _half_window_moments(*guide, *guide)
         # The estimate is linear in the centre, so a step of that shows the centre's weight.
         step = np.abs(moments[0]) + np.abs(span)
-        own = (kuan_estimate(self.noise, moments[0] + step, moments, self.strength) - moments[0]) / step
+        own = (
+            kuan_estimate(self.noise, moments[0] + step, moments, self.strength) - moments[0]
+        ) / step
         own[point_targets(self.noise, *guide)] = 1
         means = np.array([_half_window_moments(*framed(plane), *guide)[0] for plane in elements])
         return self.mean_gain / self.noise.mean * (means + own.clip(0, 1) * (elements - means))

@@ -96,31 +96,35 @@ def blur(image, down, across=None, share=0.0):
 
 
 def own_function(data):
-    """The peer gets the coarsest grid that comes within 0.02 dB of us, or else its best one."""
-    width, (clean, noisy) = lt.Range(0.1, 10.0), scene(data, 512)
-    lt.estimate_noise(noisy)  # loads the kernels
-    spaces = {
-        "blur, 1": (blur, {"down": width}),
-        "log-TV, 1": (log_tv, {"weight": lt.Range(0.01, 5.0)}),
-        "blur, 2": (blur, {"down": width, "share": lt.Range(0.0, 1.0)}),
-        "blur, 3": (blur, {"down": width, "across": width, "share": lt.Range(0.0, 1.0)}),
-    }
-    header("function, parameters", "ours", "peer", "speed", "evaluations", "ahead, dB")
-    for name, (function, space) in spaces.items():
+    """The peer gets the coarsest grid that comes within 0.02 dB of us, or else its best one.
+
+    We also estimate the noise, and the final call counts on both sides.
+    """
+    width, weight = lt.Range(0.1, 10.0), {"weight": lt.Range(0.01, 5.0)}
+    lt.tune(blur, scene(data, 512)[1], {"down": width})  # loads the kernels
+    jobs = [("log-TV, 1", log_tv, weight, side) for side in (512, 1024, 2048)]
+    for side in (512, 2048):
+        jobs.append(("blur, 1", blur, {"down": width}, side))
+        jobs.append(("blur, 2", blur, {"down": width, "share": lt.Range(0.0, 1.0)}, side))
+    header("function, parameters", "side", "ours", "peer", "speed", "in whole calls", "ahead, dB")
+    for name, function, space, side in jobs:
+        (clean, noisy), tried = scene(data, side), []
         result, ours = timed(lt.tune, function, noisy, space)
-        tried = []
-        for points in (3, 5, 7, 9, 13, 17, 25, 33):
-            if points ** len(space) > 800:
+        once = timed(function, noisy, **result.params)[1]
+        if function is log_tv and side > 1024:  # the peer would take minutes
+            row(name, f"{side}²", shown(ours), "", "", f"{ours / once:.1f}", "")
+            continue
+        for points in (3, 5, 7, 9, 13, 17, 25):
+            if points ** len(space) > 50:
                 break
-            candidates = grid(space, points)
-            tuned, peer = timed(calibrate_denoiser, noisy, function, candidates)
-            image, once = timed(function, noisy, **tuned.keywords["denoiser_kwargs"])
+            tuned, peer = timed(calibrate_denoiser, noisy, function, grid(space, points))
+            image, final = timed(function, noisy, **tuned.keywords["denoiser_kwargs"])
             lead = lt.metrics.psnr(clean, result.image) - lt.metrics.psnr(clean, image)
-            tried.append((lead, peer + once, points ** len(space) + 1))
+            tried.append((lead, peer + final))
             if lead < 0.02:
                 break
-        lead, peer, evaluations = min(tried)
-        row(name, *versus(ours, peer), f"{result.evaluations} / {evaluations}", f"{lead:+.2f}")
+        lead, peer = min(tried)
+        row(name, f"{side}²", *versus(ours, peer), f"{ours / once:.1f}", f"{lead:+.2f}")
 
 
 def risk(data):

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from common import decibels, header, main, mse, row, test_crops
+from common import decibels, grey_images, header, main, mse, row, test_crops
 from scipy import ndimage
 from skimage.restoration import calibrate_denoiser, denoise_tv_chambolle
 
@@ -103,5 +103,21 @@ def correlated(data):
         row(name, looks, lag, *map(spread, np.transpose(losses)))
 
 
+def starts(data):
+    """BM3D's start, on the images that chose it. Cells are dB over its defaults."""
+    pictures = [x[:192, :192] for x in grey_images(data, "set12", slice(0, 7, 2))]
+    noises = [lt.Lognormal(0.1), lt.Lognormal(0.3), lt.Gamma(4), lt.Gamma(1), lt.Gaussian(25)]
+    noises += [lt.Gamma(4, correlation=bell_lags(lag)) for lag in (0.25, 0.5, 0.75)]
+    header("noise", "the start", "the truly best")
+    for noise in noises:
+        default, gains = lt.BM3D(noise=noise), []
+        started = default.replace(default.traits.start)
+        for seed, clean in enumerate(pictures):
+            noisy = noise.corrupt(clean, seed)
+            errors = mse(started(noisy), clean), oracle_error(started, default.space, noisy, clean)
+            gains.append(decibels(mse(default(noisy), clean) / np.array(errors)))
+        row(noise, *(f"{gain:+.2f}" for gain in np.mean(gains, axis=0)))
+
+
 if __name__ == "__main__":
-    main(independent=independent, correlated=correlated)
+    main(independent=independent, correlated=correlated, starts=starts)

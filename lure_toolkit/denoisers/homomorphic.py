@@ -96,11 +96,15 @@ class Homomorphic(Denoiser):
         restore = targets.target_restorer(denoised, noisy, self.noise, centres, self.target_odds)
         return restore(denoised)
 
-    def _finished(self, denoised: Array, noisy: Array) -> Array:
-        if not (self._keeps_targets and self._restores_mean):
-            return self._with_local_mean(self._with_targets(denoised, noisy), noisy)
+    def _finished(self, denoised: Array, noisy: Array, is_alone: bool = True) -> Array:
+        if not self._keeps_targets:
+            return self._with_local_mean(denoised, noisy)
         # Targets count in the local mean, but its gain is not for them.
-        restore = targets.target_restorer(denoised, noisy, self.noise, odds=self.target_odds)
+        restore = targets.target_restorer(
+            denoised, noisy, self.noise, None, self.target_odds, is_alone
+        )
+        if not self._restores_mean:
+            return restore(denoised)
         return restore(self._with_local_mean(restore(denoised), noisy))
 
     def _with_local_mean(self, denoised: Array, noisy: Array) -> Array:

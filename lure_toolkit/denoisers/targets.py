@@ -23,12 +23,14 @@ def target_restorer(
     noise: NoiseModel,
     centres: AnyArray | None = None,
     odds: float = ODDS,
+    asks_surroundings: bool = True,
 ) -> Callable[[AnyArray], AnyArray]:
     """Find the targets, and return a function that puts them back into an image, in place.
 
     A pixel is tested against the result, and against its surroundings, since the result may have
     kept so much of a target that the first test misses it. With `centres`, each pixel is tested as
-    if it alone had that value.
+    if it alone had that value. A stack's result knows the targets that all planes share
+    better than one plane does, so it does without the second test.
     """
     centres, both_odds = noisy if centres is None else centres, (odds, SURE * odds)
     on_result = [TargetDetector(noise, chance) for chance in both_odds]
@@ -36,7 +38,7 @@ def target_restorer(
         TargetDetector(noise, chance, least, _TEXTURE)
         for chance, least in zip(both_odds, _LEAST_CONTRASTS, strict=True)
     ]
-    around = surroundings(noisy, noise, 2 * REACH + 1)
+    around = surroundings(noisy, noise, 2 * REACH + 1) if asks_surroundings else noisy
     bright = on_result[0](centres, denoised) | on_surroundings[0](centres, around)
 
     def certainty(detectors: list[TargetDetector], background: AnyArray) -> AnyArray:

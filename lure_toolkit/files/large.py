@@ -26,7 +26,7 @@ MAX_SCENE_VALUES = 2**34
 
 _CACHE_BYTES = 384 * 2**20  # GDAL's; it holds a row of tiles of a file that is stored in strips
 
-Place = tuple[slice, slice]
+Place = tuple[slice, ...]
 
 
 def open_large(path: Path) -> Scene | None:

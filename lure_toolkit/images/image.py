@@ -68,6 +68,11 @@ class Image:
     known_groups: tuple[Group, ...] | None = field(default=None, repr=False)
 
     @classmethod
+    def from_pixels(cls, pixels: Array, noisy: Array) -> Image:
+        """Return an image of linear values and their mask, both with five axes."""
+        return cls(pixels, Axes(ORDER), (Band(),) * pixels.shape[2], known_noisy=noisy)
+
+    @classmethod
     def from_planes(cls, planes: Array, noisy: Array) -> Image:
         """Return an image of one band from linear values and their mask, both with three axes."""
         return cls(planes, Axes("ZYX"), (Band(),), known_noisy=noisy)

@@ -71,11 +71,12 @@ def mosaic_places(image: Image, side: int) -> list[Place]:
         starts = (min(start, limit - length) for start in range(span.start, span.stop, length))
         return [slice(start, start + length) for start in starts]
 
-    def shortened(window: Window) -> list[slice]:
-        return [slice(s.start, s.start + int(n)) for s, n in zip(window, depths, strict=False)]
+    def shortened(window: Window) -> Window:
+        frames = zip(window, depths, strict=False)
+        return Window(*(slice(s.start, s.start + int(n)) for s, n in frames))
 
     return [
-        Place(0, Window(*shortened(window), window.bands, down, across))
+        Place(0, shortened(window)._replace(bands=window.bands, rows=down, columns=across))
         for _, window in spread_windows([image], side)
         for down in sized(window.rows, height, rows)
         for across in sized(window.columns, width, columns)
@@ -89,7 +90,7 @@ def make_mosaic(image: Image, side: int) -> Image:
         side = min(side, _STACK_SIDE)
         wanted = int(np.clip(_STACK_VALUES / planes / side**2, _FEWEST_WINDOWS, _MOST_WINDOWS))
     places = mosaic_places(image, side)
-    moved = [Place(0, _off_the_grid(place.window, image)) for place in places]
+    moved = [Place(0, off_the_grid(place.window, image)) for place in places]
     crops = _fill(image, moved, wanted) or _fill(image, places, wanted)
     crops = crops or [_crop_with_data(image, places)]
     rows, columns = crops[0].shape[3:]
@@ -123,7 +124,7 @@ def _fill(image: Image, places: Sequence[Place], wanted: int) -> list[Image]:
     return crops
 
 
-def _off_the_grid(window: Window, image: Image) -> Window:
+def off_the_grid(window: Window, image: Image) -> Window:
     """Move a window a little, so that no regular pattern of the scene hides between windows."""
 
     def moved(span: slice, limit: int) -> slice:

@@ -54,8 +54,8 @@ class Group:
     ----------
     planes : ndarray
         Their numbers in `Image.planes`.
-    bands : ndarray
-        Their bands' places in the run.
+    frames, bands : ndarray
+        Their places in the run.
     kept : ndarray
         Marks those whose result is this group's to give.
     shifts : ndarray
@@ -65,6 +65,7 @@ class Group:
     """
 
     planes: Array
+    frames: Array
     bands: Array
     kept: Array
     shifts: Array
@@ -72,9 +73,8 @@ class Group:
 
     def where(self, chosen: Array) -> Group:
         """Return the group of some of its planes."""
-        rows = self.planes, self.bands, self.kept, self.shifts
-        planes, bands, kept, shifts = (values[chosen] for values in rows)
-        return Group(planes, bands, kept, shifts, self.sharing[chosen][:, chosen])
+        rows = {name: values[chosen] for name, values in vars(self).items()}
+        return Group(**rows | {"sharing": rows["sharing"][:, chosen]})
 
     def within(self, planes: Array) -> Group:
         """Return the group as it is in a window that holds the planes with these sorted numbers."""
@@ -84,7 +84,7 @@ class Group:
     @property
     def shares_noise(self) -> bool:
         """Whether the noise of any two planes is correlated."""
-        return np.count_nonzero(self.sharing) > len(self.planes)
+        return bool(np.count_nonzero(self.sharing) > len(self.planes))
 
     def aligned(self, planes: Array, outside: float | None = None) -> Array:
         """Lay its planes on a canvas that holds them all, mirrored or with a value `outside`."""

@@ -36,14 +36,17 @@ def survey(images: list[Image], declared: Declared, side: int = MOSAIC_SIDE) -> 
 def _survey(images: list[Image], declared: Declared, side: int = MOSAIC_SIDE) -> list[Image]:
     images = [replace(i, is_surveyed=declared.is_clean or not i.is_large) for i in images]
     samples = [make_mosaic(image, side) if image.is_large else image for image in images]
-    stored = [values for sample in samples for values in _stored_bands(sample)]
-    found = iter(recognise([band for image in images for band in image.bands], stored, declared))
+    plain = [sample for sample in samples if sample.matrix is None]
+    stored = [values for sample in plain for values in _stored_bands(sample)]
+    found = iter(recognise([band for sample in plain for band in sample.bands], stored, declared))
     surveyed = []
     for image, sample in zip(images, samples, strict=True):
-        bands = tuple(next(found) for _ in image.bands)
-        if image.matrix is not None:  # its cross terms look like nothing else, and all is linear
-            own = {i: replace(image.bands[i], scale=None) for i in image.matrix.elements}
-            bands = tuple(own.get(i, replace(b, has_noise=False)) for i, b in enumerate(bands))
+        if matrix := image.matrix:  # its cross terms look like nothing else, and all is linear
+            bands = tuple(
+                replace(b, has_noise=i in matrix.elements) for i, b in enumerate(image.bands)
+            )
+        else:
+            bands = tuple(next(found) for _ in image.bands)
         image = image.with_bands(bands)
         if not image.is_large:
             surveyed.append(image)

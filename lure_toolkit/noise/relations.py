@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -42,18 +43,25 @@ def groups_of(image: Image, noise: NoiseModel) -> tuple[Group, ...]:
     return _known[image]
 
 
+def whole_runs(image: Image, noise: NoiseModel) -> Iterator[Group]:
+    """Yield each run's planes with noise as one group, with no regard to what they show."""
+    has_model = [model is not None for model in noise.of_planes(len(image.planes))]
+    is_usable = image.noisy.any(axis=(1, 2)) & has_model
+    for numbers, kept in runs_of(image.shape):
+        frames, bands = np.nonzero(usable := is_usable[numbers])
+        if count := len(frames):
+            unmoved = np.zeros((count, 2), int)
+            yield Group(numbers[usable], frames, bands, kept[frames], unmoved, np.eye(count))
+
+
 def compare_planes(image: Image, noise: NoiseModel) -> Iterator[Comparison]:
     """Align each run of a stack, and split it where planes have nothing in common."""
     models = noise.of_planes(len(image.planes))
-    is_usable = image.noisy.any(axis=(1, 2)) & np.not_equal(models, None)
-    for numbers, kept in runs_of(image.shape):
-        if not (usable := is_usable[numbers]).any():
-            continue
-        leading = numbers[:, usable.sum(axis=0).argmax()]
-        shifts = find_shifts(np.where(image.noisy[leading], image.planes[leading], np.nan))
-        frames, bands = np.nonzero(usable)
-        run = Group(numbers[usable], bands, kept[frames], shifts[frames], np.eye(len(frames)))
-        yield from _split(run, image, [models[plane] for plane in run.planes])
+    for run in whole_runs(image, noise):
+        leading = run.where(run.bands == np.bincount(run.bands).argmax())
+        frames = np.where(image.noisy[leading.planes], image.planes[leading.planes], np.nan)
+        shifts = find_shifts(frames)[np.searchsorted(leading.frames, run.frames, "right") - 1]
+        yield from _split(replace(run, shifts=shifts), image, [models[i] for i in run.planes])
 
 
 def _split(run: Group, image: Image, models: list[NoiseModel]) -> Iterator[Comparison]:
@@ -70,7 +78,7 @@ def _split(run: Group, image: Image, models: list[NoiseModel]) -> Iterator[Compa
         np.fill_diagonal(sharing, 1)
         is_related = _are_related(patches, correlation) | (sharing > 0)
     count, labels = csgraph.connected_components(is_related)
-    run = Group(run.planes, run.bands, run.kept, run.shifts, sharing)
+    run = replace(run, sharing=sharing)
     for chosen in labels == np.arange(count)[:, None]:
         if run.kept[chosen].any():
             yield Comparison(run.where(chosen), distances[chosen][:, chosen])

@@ -21,7 +21,7 @@ _MOST_PASSES = 10
 _PASS_PIXELS = 3e6  # a large image takes only enough passes to cover this many pixels
 _FEWEST_SHIFTS = 6000  # more groups than would shift this many pixels down add too much spread
 _MOST_RANKING_PASSES = 16
-_RANKING_SHIFTS = 2**12, 2**16  # so many pixels shifted down tell candidates apart; and close ones
+_RANKING_SHIFTS = 2**11, 2**15  # so many pixels shifted down tell candidates apart; and close ones
 _MOST_THOROUGH_PASSES = 60
 _THOROUGH_SHIFTS = 2**17
 

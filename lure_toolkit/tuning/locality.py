@@ -8,7 +8,7 @@ from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.function import DenoiserError
 from lure_toolkit.denoisers.running import denoise_planes
 from lure_toolkit.images import Image
-from lure_toolkit.images.sampling import sample_windows, spread_windows
+from lure_toolkit.images.sampling import Place, off_the_grid, sample_windows, spread_windows
 from lure_toolkit.runtime.backends import Array
 
 WINDOWS = 3
@@ -23,7 +23,8 @@ def is_local(denoiser: Denoiser, image: Image, result: Array, side: int, risk_sh
     `risk_share` is that error over the input's.
     """
     whole, differences, changes = image.with_source(result), 0.0, 0.0
-    windows = sample_windows([image], spread_windows([image], side))
+    places = [Place(0, off_the_grid(window, image)) for _, window in spread_windows([image], side)]
+    windows = sample_windows([image], places)
     for (_, window), crop in itertools.islice(windows, WINDOWS):
         try:
             own = denoise_planes(denoiser, crop)

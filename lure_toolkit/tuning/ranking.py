@@ -93,7 +93,8 @@ class Ranking:
     def scores_of(self, params: Params) -> list[Score]:
         """Return a candidate's scores on the present sample. The first and the best are kept."""
         if (scores := self._scores.get(repr(params))) is None:
-            self._estimators = self._estimators or self._draw(self.stage)
+            if not self._estimators:
+                self._prepare()
             scores = score_all(self._base.replace(params), self._estimators)
             self.evaluations += sum(score.evaluations for score in scores)
         return scores
@@ -121,11 +122,13 @@ class Ranking:
 
     def size_of(self, params: Params) -> float:
         """Return a positive figure for a candidate's risk, against which differences are judged."""
-        noise = self._estimators[0].noise
-        inputs = sum(np.nansum(o.weights * noise.input_error(o.planes)) for o in self.sample)
-        return max(
-            self._sums[repr(params)].sum(), _LEAST_RISK * inputs / scored_pixels(self.sample)
-        )
+        return max(self._sums[repr(params)].sum(), self._least_risk)
+
+    def _prepare(self) -> None:
+        self._estimators = self._draw(self.stage)
+        noise, sample = self._estimators[0].noise, self.sample
+        inputs = sum(np.nansum(o.weights * noise.input_error(o.planes)) for o in sample)
+        self._least_risk = _LEAST_RISK * inputs / scored_pixels(sample)
 
     def _check_repeats(self, params: Params, scores: list[Score]) -> None:
         candidate = self._base.replace(params)

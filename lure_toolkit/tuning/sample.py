@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lure_toolkit.images.sampling import Place, spread_windows
+from lure_toolkit.images.sampling import Place, off_the_grid, spread_windows
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.bands import across_bands
 from lure_toolkit.risk.observation import Observation, scored_pixels
@@ -43,8 +43,10 @@ class Sampler:
         if scored_pixels(self._observations) <= 1.5 * pixels or not self._can_cut:
             return self._observations
         places, sizes, counts = self._survey
+        if not places:
+            return self._observations
         count = max(round(pixels / np.average(counts, weights=sizes)), _FEWEST_WINDOWS)
-        if 1.5 * count >= len(places) and counts.sum() == scored_pixels(self._observations):
+        if 1.5 * count >= len(places) and len(places) < _MOST_CANDIDATES:
             return self._observations
         sizes = sizes + _EVEN_SHARE * sizes.sum() * counts / counts.sum()
         marks = (np.arange(count) + 0.5) / count * sizes.sum()
@@ -73,8 +75,9 @@ class Sampler:
     def _survey(self) -> tuple[list[Place], Array, Array]:
         """The windows that hold scored pixels by rising busyness, with their noise and pixels."""
         images, noise, rows = [o.image for o in self._observations], across_bands(self._noise), []
-        for place in spread_windows(images, self.side, None if self._keeps_bands else 1):
-            observation = self._observations[place.image]
+        for number, window in spread_windows(images, self.side, None if self._keeps_bands else 1):
+            observation = self._observations[number]
+            place = Place(number, off_the_grid(window, observation.image))
             weights, planes = (
                 values.reshape(observation.image.shape)[place.window].reshape(-1, *_sides(place))
                 for values in (observation.weights, observation.planes)
@@ -88,8 +91,9 @@ class Sampler:
             rows.append((steps.sum(where=steps > 0) / size, size, count, place))
             if len(rows) == _MOST_CANDIDATES:
                 break
-        _, sizes, counts, places = zip(*sorted(rows, key=lambda row: row[0]), strict=True)
-        return [*places], np.array(sizes), np.array(counts)
+        rows.sort(key=lambda row: row[0])
+        sizes, counts = np.reshape([row[1:3] for row in rows], (-1, 2)).T
+        return [row[3] for row in rows], sizes, counts
 
 
 def _sides(place: Place) -> list[int]:

@@ -18,7 +18,7 @@ from lure_toolkit.tuning.space import Space
 _MOST_COMBINATIONS = 8
 _RADIUS, _FINAL_RADIUS = 0.12, 0.015
 _SURE = 1.5  # standard errors
-_NEGLIGIBLE = 0.005  # of the risk, which is 0.02 dB
+_NEGLIGIBLE, _MUCH = 0.005, 0.035  # of the risk: 0.02 and 0.15 dB
 _STRIDES = 0.125, 0.06, 0.03, 0.015, 0.005, 0
 _SMOOTHING_RADIUS = 0.2
 _MOST_LUCK = 0.01
@@ -87,7 +87,10 @@ class _Search:
         is_near &= all(isinstance(options[0], Real) for options in choices.values())
         scanned = [name for name, domain in self.space.ranges.items() if domain.step or not is_near]
         if is_near and not scanned:
-            first = self.choose(self.at({name: each[0] for name, each in choices.items()}, point))
+            chosen = {
+                k: start[k] if start.get(k) in each else each[0] for k, each in choices.items()
+            }
+            first = self.choose(self.at(chosen, point))
             if (better := self.look_around(first)) is first:
                 return first
             explored = [better]
@@ -125,7 +128,7 @@ class _Search:
     def choose(self, best: _Candidate) -> _Candidate:
         """Try the other options of each choice in turn, and take one if it is surely better."""
         for name, options in self.space.choices.items():
-            others = [self.at(best.chosen | {name: option}, best.point) for option in options[1:]]
+            others = [self.at(best.chosen | {name: option}, best.point) for option in options]
             best = self.surely_best(best, others)
         return best
 
@@ -133,7 +136,23 @@ class _Search:
         """Try a step each way along each axis, and take one if it is surely better."""
         moves = itertools.product(self.continuous, (-_RADIUS, _RADIUS))
         steps = [self.moved(best, i, np.clip(best.point[i] + step, 0, 1)) for i, step in moves]
-        return self.surely_best(best, steps)
+        if (better := self.surely_best(best, steps)) is not best or not steps:
+            return better
+        # A step that may gain much is worth a second look, on more pixels.
+        if (
+            self.ranking
+            and self.ranking.can_grow
+            and self.may_beat(step := min(steps, key=_value), best)
+        ):
+            again, step = self.enter(THOROUGH, [best, step])
+            return step if self.surely_beats(step, again) else best
+        return best
+
+    def may_beat(self, candidate: _Candidate, other: _Candidate) -> bool:
+        if self.ranking is None or not math.isfinite(candidate.value):
+            return False
+        lead, _ = self.ranking.lead(self.params(candidate), self.params(other))
+        return lead > _MUCH * self.ranking.size_of(self.params(candidate))
 
     def surely_best(self, best: _Candidate, others: list[_Candidate]) -> _Candidate:
         return min([best, *(c for c in others if self.surely_beats(c, best))], key=_value)

@@ -29,7 +29,6 @@ from lure_toolkit.tuning.search import default_budget, search
 from lure_toolkit.tuning.space import Space
 
 _PIXELS = {SCANNING: 12_000, USUAL: 2**15, THOROUGH: 2**17}
-_FEWEST_TO_IMPROVE = 10_000  # on fewer pixels, a search cannot see what a good start leaves to gain
 
 
 def tune_images(
@@ -158,14 +157,17 @@ class Tuner:
         ranked = base.replace({**traits.for_ranking, **base.given}) if is_cut else base
         with progress_bar(f"Tuning {base.name}", budget, progress, may_end_early=True) as advance:
             ranking = Ranking(ranked, estimators, stages, advance)
-            start = {**base.params, **traits.start}
-            is_tiny = is_near and traits.start and scored_pixels(observations) < _FEWEST_TO_IMPROVE
+            start = {
+                **base.params,
+                **{k: v[0] for k, v in traits.for_stacks.items()},
+                **traits.start,
+            }
             try:
                 found = search(
                     ranking,
                     space,
                     start,
-                    1 if is_tiny else budget,
+                    budget,
                     self._rng,
                     start_is_near=is_near,
                 )

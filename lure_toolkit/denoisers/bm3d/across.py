@@ -24,6 +24,7 @@ from lure_toolkit.runtime.seeds import stream
 
 _LEAST_VARIANCE = 1e-4  # of a component in which copies of a plane cancel
 _TARGET_ODDS, _TARGET_CONTRAST, _TARGET_WINDOW = 1e-5, 8, 11
+_TOLERANCE = 1.7  # in deviations of the noise: pixels whose changes differ more are kept apart
 _LONGEST_STEP = 2.0  # in the logarithm of the intensity; see `_linearised`
 
 
@@ -74,7 +75,8 @@ class JointFilter:
         for rows, shape in shapes:
             common[rows] = _column(shape) * _mixed(shape, pilot[rows])
         ratios = self._tilted(self._noisy - common)
-        guide = (pilot - common) / float(np.abs(self.profile.correlation).sum()) ** 0.25
+        area = float(np.abs(self.profile.correlation).sum())  # over which the pilot's noise spreads
+        guide = (pilot - common) / (_TOLERANCE * area**0.25)
         changes = self._untilted(guided_mean(ratios, guide))
         left = self._tilted(self._noisy - common - changes)
         for rows, shape in shapes:
@@ -105,14 +107,9 @@ class JointFilter:
     @cached_property
     def _basis(self) -> tuple[Array, Array]:
         """The matrix that gives principal components with noise of variance 1, and its inverse."""
-        count, rows, columns = self._noisy.shape
-        cell = 2 if min(rows, columns) > 1 else 1
-        even = self._noisy[:, : rows // cell * cell, : columns // cell * cell]
-        coarse = sum(even[:, y::cell, x::cell] for y, x in np.ndindex(cell, cell)).reshape(
-            count, -1
-        )
-        coarse = coarse - coarse.mean(axis=1, keepdims=True, dtype=float)
-        basis = np.linalg.eigh(coarse @ coarse.T).eigenvectors.T[::-1]
+        coarse = box_mean(self._noisy, 3)[:, ::3, ::3].reshape(len(self._noisy), -1)
+        coarse -= coarse.mean(axis=1, keepdims=True)
+        basis = np.linalg.eigh(np.einsum("ip,jp", coarse, coarse)).eigenvectors.T[::-1]
         variances = np.einsum("ki,ij,kj->k", basis, self.layers.group.sharing, basis)
         sigmas = np.sqrt(variances.clip(min=_LEAST_VARIANCE))
         return (basis / sigmas[:, None]).astype(np.float32), (basis.T * sigmas).astype(np.float32)

@@ -48,15 +48,26 @@ class BM3D(Homomorphic):
 
     @property
     def traits(self) -> Traits:
-        """Candidates are ranked with widely spaced reference blocks, in a third of the time."""
-        # Blocks match on correlated noise, which then takes a far stronger second stage.
-        area = 1.0 if self.stated_noise is None else max(float(self.noise.lags.sum()), 1.0)
-        start = {"threshold": 2.8 * area**-0.17, "wiener": 0.9 * area}  # benchmarks/tuning.py
+        """Candidates are ranked with fewer references and nearer matches, in a third of the time."""
         return replace(
-            super().traits, for_ranking={"step": 7}, start=start,
+            super().traits, for_ranking={"step": 6, "search": 11}, start=self._start,
             joins_planes=self.sharing > 0,
             for_stacks={"sharing": [0.5, 0.1, 0.9, 0.0]} if is_builtin(type(self)) else {},
         )  # fmt: skip
+
+    @property
+    def _start(self) -> dict[str, float]:
+        """The best settings on typical pictures, as ``benchmarks/tuning.py starts`` shows them."""
+        if self.stated_noise is None:
+            return {}
+        # Blocks match on correlated noise, which then takes a far stronger second stage.
+        area = max(float(self.noise.lags.sum()), 1.0)
+        is_strong = area > 2 or self.noise.relative_variance > 0.2
+        return {
+            "threshold": 2.8 * area**-0.17,
+            "wiener": 0.75 * area,
+            "group": 32 if is_strong else 16,
+        }
 
     def apply(self, planes: Array, image: Image) -> AnyArray:
         """Denoise the planes one by one or, with `sharing`, in the groups that go together."""
@@ -76,9 +87,10 @@ class BM3D(Homomorphic):
 
         def finish(index: int) -> None:
             model, noisy = layers.models[index], layers.planes[index]
-            additive[index] = each[model]._finished(model.from_additive(additive[index]), noisy)
+            denoised = model.from_additive(additive[index])
+            additive[index] = each[model]._finished(denoised, noisy, is_alone=False)
 
-        in_threads(finish, np.flatnonzero(layers.group.kept))
+        in_threads(finish, np.flatnonzero(layers.group.kept).tolist())
         return additive
 
     def filter_additive(self, image: Array) -> Array:

@@ -1,9 +1,10 @@
 """What the baselines for stacks share."""
 
 from lure_toolkit.denoisers.base import Denoiser
-from lure_toolkit.denoisers.stacks.layers import Layers, apply_to_groups, whole_runs
+from lure_toolkit.denoisers.stacks.layers import Layers, apply_to_groups
 from lure_toolkit.denoisers.traits import Traits
 from lure_toolkit.images import Image
+from lure_toolkit.noise.relations import whole_runs
 from lure_toolkit.runtime.backends import Array
 
 

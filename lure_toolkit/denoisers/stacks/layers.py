@@ -9,7 +9,7 @@ from lure_toolkit.denoisers.bands import without_floor
 from lure_toolkit.denoisers.dropouts import lift_dropouts
 from lure_toolkit.images import Image
 from lure_toolkit.images.gaps import fill_missing
-from lure_toolkit.images.stacks import Group, runs_of
+from lure_toolkit.images.stacks import Group
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.runtime.backends import Array
 
@@ -44,17 +44,6 @@ def apply_to_groups(
             number, plane = group.planes[index], without_floor(denoised[index], own[index])
             np.copyto(result[number], plane, where=image.noisy[number])
     return result
-
-
-def whole_runs(image: Image, noise: NoiseModel) -> Iterable[Group]:
-    """Yield each run as one group, with no regard to what its planes show."""
-    is_usable = image.noisy.any(axis=(1, 2)) & np.not_equal(
-        noise.of_planes(len(image.planes)), None
-    )
-    for numbers, kept in runs_of(image.shape):
-        frames, bands = np.nonzero(usable := is_usable[numbers])
-        if count := len(frames):
-            yield Group(numbers[usable], bands, kept[frames], np.zeros((count, 2)), np.eye(count))
 
 
 def series_in(group: Group) -> list[Array]:

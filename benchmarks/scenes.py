@@ -1,5 +1,6 @@
 """Whole scenes through ``lure denoise``: time, memory and seams. Run it on an idle machine."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -84,5 +85,33 @@ def seams(data):
         row(denoiser.name, f"{psnrs[0] - psnrs[1]:+.4f}", f"{steps[0] / steps[1]:.3f}")
 
 
+ON_DASK = """
+import sys, dask.array, numpy, lure_toolkit as lt
+cube = dask.array.from_array(numpy.load(sys.argv[1], "r"), (1, 1024, 1024), name=False)
+lt.denoise(cube, stack=sys.argv[2] == "True").mean().compute()
+"""
+
+
+def dates(data):
+    """Ten dates of 4096², together and one by one: from files, and on Dask."""
+    pictures = grey_images(data, "afhq")
+    clean = np.tile(np.block([pictures[k : k + 4] for k in range(0, 16, 4)]) + 20, (2, 2))
+    header("work", "seconds", "peak memory, MB")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in").mkdir()
+        cube = np.lib.format.open_memmap(f"{folder}/cube.npy", "w+", np.float32, (10, 4096, 4096))
+        for date in range(10):
+            cube[date] = lt.Gamma(4.4).corrupt(clean, date)
+            lt.write(f"{folder}/in/{date}.tif", cube[date])
+        cube.flush()
+        line = [*LURE, "denoise", f"{folder}/in", "-o", f"{folder}/out", "--overwrite"]
+        runs = {"files, one by one": line, "files, together": [*line, "--stack"]}
+        for name, is_stack in ("Dask, one by one", "False"), ("Dask, together", "True"):
+            runs[name] = [sys.executable, "-c", ON_DASK, f"{folder}/cube.npy", is_stack]
+        for name, words in runs.items():
+            seconds, memory = command(*words)
+            row(name, f"{seconds:.0f}", f"{memory:,.0f}")
+
+
 if __name__ == "__main__":
-    main(square=square, grd=grd, seams=seams)
+    main(square=square, grd=grd, seams=seams, dates=dates)

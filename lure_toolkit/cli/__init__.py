@@ -1,5 +1,6 @@
 """The ``lure`` command. It parses, calls and prints; each command imports what it needs."""
 
+import gc
 import signal
 import sys
 
@@ -41,4 +42,8 @@ def main() -> None:
     """Run the process's command line."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # The libraries make a million objects as they load, and none of them is garbage.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

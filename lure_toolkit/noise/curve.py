@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import integrate, special
+from scipy import special
 
 from lure_toolkit.noise.gaussian import Gaussian
 from lure_toolkit.noise.model import ExactShift, NoiseModel
@@ -81,7 +81,7 @@ class VarianceCurve(NoiseModel):
         inner = np.linspace(low, high, _GRID)
         values = np.concatenate([low - dark * outer[::-1], inner, high + bright * outer])
         slopes = self.sigma / np.sqrt(self.variance(values))
-        evened = values[0] + integrate.cumulative_trapezoid(slopes, values, initial=0)
+        evened = values[0] + np.append(0, np.cumsum(np.diff(values) * (slopes[1:] + slopes[:-1]) / 2))
         scores, weights = special.roots_hermitenorm(15)
         means = _follow(evened[:, None] + self.sigma * scores, evened, values) @ weights
         return values, evened, means / weights.sum()

@@ -12,7 +12,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from lure_toolkit.noise.correlation import gaussian_field, spread_over
 from lure_toolkit.noise.gaussian import EXACT_STEP, SHIFT_STEP
@@ -96,6 +96,8 @@ class PoissonGaussian(NoiseModel):
         else:
             scores, few = gaussian_field(planes.shape, self.lags, rng), rates < _MANY_PHOTONS
             counts = (rates + np.sqrt(rates) * scores).round()
+            from scipy import stats  # slow to load
+
             counts[few] = stats.poisson.ppf(special.ndtr(scores[few]), rates[few])
         noisy = self.gain * counts + self.offset
         if self.sigma:

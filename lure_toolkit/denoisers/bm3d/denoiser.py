@@ -62,7 +62,7 @@ class BM3D(Homomorphic):
             return {}
         # Blocks match on correlated noise, which then takes a far stronger second stage.
         area = max(float(self.noise.lags.sum()), 1.0)
-        is_strong = area > 2 or self.noise.relative_variance > 0.2
+        is_strong = area * self.noise.relative_variance > 0.3
         return {
             "threshold": 2.8 * area**-0.17,
             "wiener": 0.75 * area,

@@ -21,10 +21,16 @@ _SIZE_OF_ADAMS = 0.2  # the root mean square of an update, so that both can shar
 
 
 class Muon(torch.optim.Optimizer):
-    """For the weights of convolutions, each seen as a matrix of outputs by inputs."""
+    """For the weights of convolutions, each seen as a matrix of outputs by inputs.
 
-    def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
+    A rate that is a tensor can be changed between the replays of a CUDA graph.
+    """
+
+    def __init__(
+        self, weights: Iterable[Tensor], lr: float | Tensor, decay: float = _DECAY
+    ) -> None:
         super().__init__(weights, {"lr": lr})
+        self._decay = decay
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -37,9 +43,9 @@ class Muon(torch.optim.Optimizer):
         for alike in by_shape.values():
             updates = _orthogonal(torch.stack([*map(self._looking_ahead, alike)]).flatten(2))
             rate = group["lr"] * _SIZE_OF_ADAMS * math.sqrt(max(updates.shape[1:]))
-            for weights, update in zip(alike, updates, strict=True):
-                weights.mul_(1 - group["lr"] * _DECAY)
-                weights.sub_(update.reshape(weights.shape), alpha=rate)
+            kept = 1 - group["lr"] * self._decay
+            for weights, update in zip(alike, rate * updates.float(), strict=True):
+                weights.mul_(kept).sub_(update.reshape(weights.shape))
 
     def _looking_ahead(self, weights: Any) -> Tensor:
         """Update the momentum, and return Nesterov's."""

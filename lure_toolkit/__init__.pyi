@@ -29,6 +29,7 @@ from .denoisers.window.refined_lee import RefinedLee as RefinedLee
 from .files import Scene as Scene
 from .files import read as read
 from .files import write as write
+from .networks.pretrained.denoiser import Pretrained as Pretrained
 from .noise import Gamma as Gamma
 from .noise import Gaussian as Gaussian
 from .noise import Lognormal as Lognormal

@@ -88,6 +88,8 @@ def kind(request):
     """Each built-in class of denoiser."""
     if request.param == "bm3d-package":
         pytest.importorskip("bm3d")
+    if request.param == "pretrained":
+        pytest.importorskip("torch")
     return find_denoiser(request.param)
 
 

@@ -85,6 +85,10 @@ class Job:
             from lure_toolkit.networks import Network
 
             return Network(found, device=self.device)
+        if found == "pretrained":
+            from lure_toolkit.networks.pretrained.denoiser import Pretrained
+
+            return Pretrained(device=self.device)
         if self.device not in ("auto", "cpu"):
             raise ValueError("Only networks run on a device; give --model, or leave out --device.")
         return found

@@ -1,8 +1,12 @@
-"""The table of built-in denoisers: each name with its module and class. It imports nothing."""
+"""The table of built-in denoisers: each name with its module and class. It imports nothing.
+
+A module is in this package, or, with a leading dot, in the toolkit.
+"""
 
 DENOISERS = {
     "bm3d": "bm3d.denoiser:BM3D",
     "bm3d-package": "bm3d_package:BM3DPackage",
+    "pretrained": ".networks.pretrained.denoiser:Pretrained",
     "wavelet": "wavelets.threshold:Wavelet",
     "invariant-wavelet": "wavelets.threshold:InvariantWavelet",
     "bayes-shrink": "wavelets.adaptive:BayesShrink",

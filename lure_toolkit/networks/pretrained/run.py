@@ -44,7 +44,7 @@ class Plan:
 
     def share_done(self, steps: int, seconds: float) -> float:
         """Return how far the run has come, from 0 to 1."""
-        return max(steps / self.steps, seconds / 60 / self.minutes)
+        return min(max(steps / self.steps, seconds / 60 / self.minutes), 1)
 
     def rate(self, steps: int, seconds: float) -> float:
         """Return the learning rate, which warms up and then falls in a line to zero."""

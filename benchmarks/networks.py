@@ -15,6 +15,7 @@ import lure_toolkit as lt
 from lure_toolkit import networks
 
 LONG_STEPS = 6000
+WIDE = {"steps": 3000, "batch": 32, "patch": 96}  # for a GPU
 SHORT_STEPS = 400
 REAL_STEPS = 1200
 HAS_GPU = torch.cuda.is_available()
@@ -88,13 +89,14 @@ def step_seconds(data, network, steps, recipe="lure", **options):
     return float(np.median(np.diff(starts)[1:]))
 
 
-def long_run(data, sigma, recipe):
-    """All settings are the defaults. Nothing was chosen on the Kodak images."""
+def long_run(data, sigma, recipe, **settings):
+    """All other settings are the defaults. Nothing was chosen on the Kodak images."""
     header("σ", "method", "steps", "minutes", "Set12, 1 view", "Set12", "Kodak")
     if recipe == "lure":
         bm3d = lt.BM3D(noise=lt.Lognormal(sigma))
         row(sigma, "BM3D", "", "", "", psnr(data, sigma, bm3d), psnr(data, sigma, bm3d, "kodak"))
-    network, cost = fit(data, sigma, networks.Compact(), recipe=recipe, steps=LONG_STEPS)
+    settings = {"steps": LONG_STEPS} | settings
+    network, cost = fit(data, sigma, networks.Compact(), recipe=recipe, **settings)
     scores = [psnr(data, sigma, network.replace(views=1)), psnr(data, sigma, network)]
     scores.append(psnr(data, sigma, network, "kodak"))
     row(sigma, recipe, network.training.steps, f"{cost / 60:.1f}", *scores)
@@ -212,5 +214,6 @@ if __name__ == "__main__":
     for tenths, sigma in ((3, 0.3), (6, 0.6)):
         parts[f"losses_{tenths}"] = partial(losses, sigma=sigma)
         for recipe in ("lure", "supervised"):
-            parts[f"{recipe}_{tenths}"] = partial(long_run, sigma=sigma, recipe=recipe)
+            run = parts[f"{recipe}_{tenths}"] = partial(long_run, sigma=sigma, recipe=recipe)
+            parts[f"{recipe}_{tenths}_wide"] = partial(run, **WIDE)
     main(**parts)

@@ -27,6 +27,10 @@ def denoise(
         Literal["keep", "measure"] | None,
         Option(help="If an input's noise is not that of --params or --model, which one to use."),
     ] = None,
+    adapt: Annotated[
+        float | None,
+        Option(metavar="MINUTES", help="Adapt the shipped network to the input, and apply it."),
+    ] = None,
     smoothing: options.Smoothing = 1.0,
     report: Annotated[Path | None, Option(help="An HTML page; for a batch, a folder.")] = None,
     sigma: options.Sigma = None,
@@ -60,7 +64,7 @@ def denoise(
 
     tuning = Job(
         denoiser, param, sigma, looks, region, scale, nodata, method, weights, budget, seed,
-        quiet or as_json, device, workers, model, smoothing, stack, axes, sample,
+        quiet or as_json, device, workers, model, smoothing, stack, axes, sample, adapt,
     )  # fmt: skip
     command = None if report is None else shlex.join(["lure", *context.obj])
     job = FileJob(tuning, params, saved_noise, dtype, overwrite, command)

@@ -56,7 +56,7 @@ class FileJob:
         if self.saved_noise and not (self.params or job.model):
             raise ValueError("--saved-noise goes with --params or --model; leave it out.")
         self.saved = None if self.params is None else self._load(self.params)
-        if job.model is not None and job.denoiser.stated_noise and self.command is None:
+        if job.model is not None and job.denoiser.stated_noise and not (self.command or job.adapt):
             self.saved = job.denoiser
 
     @property

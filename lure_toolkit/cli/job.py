@@ -1,11 +1,12 @@
 """The settings of one tuning run, as ``denoise`` and ``tune`` take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lure_toolkit.cli.parsing import import_denoiser, parse_params, parse_region
 from lure_toolkit.denoisers.base import Denoiser
+from lure_toolkit.denoisers.running import check_takes
 from lure_toolkit.denoisers.smoothing import check_smoothing
 from lure_toolkit.files import Scene
 from lure_toolkit.images import ImageSet, Scale, open_images
@@ -49,6 +50,7 @@ class Job:
     stack: bool | None = None
     axes: str | None = None
     sample: bool = True
+    adapt: float | None = None
 
     def __post_init__(self) -> None:
         check_smoothing(self.smoothing)
@@ -56,6 +58,10 @@ class Job:
         Space(searched)  # refuses a bad range now
         self.denoiser = as_denoiser(self._find_denoiser()).replace(self.fixed, scale=self.scale)
         self.space = self.denoiser.space | searched if searched else None
+        if self.adapt is not None and self.denoiser.name not in ("Pretrained", "Adapted"):
+            raise ValueError(
+                "--adapt trains the shipped network; leave out --denoiser and --model."
+            )
         self.flat = None if self.region is None else parse_region(self.region)
         self.states_level = self.sigma is not None or self.looks is not None
         if self.states_level:
@@ -80,7 +86,7 @@ class Job:
             if is_torch_module(found):  # a public checkpoint, whose strength is to be tuned
                 return LogDomain(networks.GaussianNetwork(found, device=self.device))
             return found
-        found = import_denoiser(self.name or "bm3d")
+        found = import_denoiser(self.name or ("bm3d" if self.adapt is None else "pretrained"))
         if is_torch_module(found):
             from lure_toolkit.networks import Network
 
@@ -113,9 +119,28 @@ class Job:
 
     def tune(self, opened: ImageSet, noise: NoiseModel | None = None) -> TuningResult:
         """Tune on the images. For a file that is too large to hold, the result is its mosaic's."""
-        denoiser = self.denoiser if self.name or self.model else usual_for(opened, self.denoiser)
-        return tune_images(
-            denoiser.replace(noise=noise or self.noise(opened)), opened.held(), self.space,
+        is_named = self.name or self.model or self.adapt
+        denoiser = self.denoiser if is_named else usual_for(opened, self.denoiser)
+        denoiser, notes = self._adapted(denoiser.replace(noise=noise or self.noise(opened)), opened)
+        result = tune_images(
+            denoiser, opened.held(), self.space,
             method=self.method, weights=self.weights, budget=self.budget, smoothing=self.smoothing,
             sample=self.sample, workers=self.workers or 1, progress=self.progress, rng=self.seed,
         )  # fmt: skip
+        return replace(result, notes=tuple(dict.fromkeys((*result.notes, *notes))))
+
+    def _adapted(self, denoiser: Any, opened: ImageSet) -> tuple[Denoiser, tuple[str, ...]]:
+        if self.adapt is None:
+            return denoiser, ()
+        from lure_toolkit.networks.adaptation.adapting import adapt
+
+        check_takes(denoiser, opened.images[0])
+        options: dict[str, Any] = {"progress": self.progress, "rng": self.seed}
+        adapted = adapt(
+            denoiser, opened, noise=denoiser.stated_noise, minutes=self.adapt, **options
+        )
+        record = adapted.training
+        return adapted, (
+            *record.notes,
+            *[f"The network was adapted: {record}."] * bool(record.best_step),
+        )

@@ -27,10 +27,10 @@ def train(
     network: Annotated[str | None, Option(help=_NETWORKS)] = None,
     channels: Annotated[int | None, Option(min=1, help="By default 1: band by band.")] = None,
     model: Annotated[Path | None, Option(help="Fine-tune this model or checkpoint.")] = None,
-    recipe: Annotated[str, Option(help=_RECIPES)] = "lure",
+    recipe: Annotated[str | None, Option(help=_RECIPES)] = None,
     clean: Annotated[str | None, Option(help="The same images without noise.")] = None,
     method: Annotated[Literal["shift", "taylor"] | None, Option(help="The LURE estimator.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="3000 if no limit is given.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="1000, or 3000 from scratch.")] = None,
     minutes: Annotated[float | None, Option(help="The time budget.")] = None,
     batch: Annotated[int | None, Option(min=1, help="Patches in a step.")] = None,
     patch: Annotated[int | None, Option(min=1, help="Their side.")] = None,
@@ -41,6 +41,8 @@ def train(
     looks: options.Looks = None,
     scale: options.Scale = None,
     nodata: options.Nodata = None,
+    stack: options.Stack = None,
+    axes: options.Axes = None,
     weights: options.Weights = "auto",
     device: options.Device = "auto",
     seed: options.Seed = 0,
@@ -48,10 +50,11 @@ def train(
     quiet: options.Quiet = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a network on noisy images alone."""
+    """Adapt the shipped network to noisy images, or train another that you name."""
     from lure_toolkit import files, networks
     from lure_toolkit.networks import distributed, model_files, recipes
     from lure_toolkit.networks.opening import open_for_training
+    from lure_toolkit.networks.pretrained.denoiser import Pretrained
 
     model_files.check_name(output)
     files.check_target(output, overwrite=overwrite)
@@ -60,18 +63,25 @@ def train(
             raise ValueError(f"{curve} is to hold a picture, so name a .png, .svg or .pdf file.")
         files.check_target(curve, overwrite=overwrite)
     checkpoint = _checkpoint(output, resume=resume)
-    plan = recipes.find_recipe(recipe, method, batch=batch, patch=patch, lr=lr)
+    plan = recipes.find_recipe(recipe or "lure", method, batch=batch, patch=patch, lr=lr)
     if network is not None:
         plan = dataclasses.replace(plan, network=network, options={})
     if model is not None and (network or channels):
         raise ValueError("--model brings its own network; leave out --network and --channels.")
-    start = plan.new_network(channels or 1) if model is None else networks.load_any(model, device)
-    opened = open_for_training(files.find_inputs(inputs), scale=scale, nodata=nodata)
+    start: Any = Pretrained(device=device)
+    if model is not None:
+        start = networks.load_any(model, device)
+    elif network or channels or recipe or clean or method == "taylor":
+        start = plan.new_network(channels or 1)
+    stack = stack if isinstance(start, Pretrained) else False
+    opened = open_for_training(
+        files.find_inputs(inputs), stack, scale=scale, nodata=nodata, axes=axes
+    )
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they become notes
         trained = networks.train(
             start, opened, noise=_stated_noise(opened, sigma, looks), clean=clean, recipe=plan,
             steps=steps, minutes=minutes, weights=weights, checkpoint=checkpoint, device=device,
-            scale=scale, progress=False if quiet or as_json else None, rng=seed,
+            method=method, scale=scale, progress=False if quiet or as_json else None, rng=seed,
         )  # fmt: skip
     if distributed.rank():
         return
@@ -101,7 +111,9 @@ def _stated_noise(opened: ImageSet, sigma: float | None, looks: float | None) ->
 
     if sigma is None and looks is None:
         return None
-    return complete_noise([*survey(opened.images).values()], sigma, looks)
+    return complete_noise(
+        [*survey([image.apart() for image in opened.images]).values()], sigma, looks
+    )
 
 
 def _outcome(trained: Network) -> Outcome:

@@ -8,6 +8,7 @@ except (ImportError, OSError) as error:
         f"Networks need torch and safetensors ({error}): pip install 'lure_toolkit[torch]'"
     ) from error
 
+from lure_toolkit.networks.adaptation.adapted import Adapted
 from lure_toolkit.networks.architectures import (
     ARCHITECTURES,
     SAR2SAR,
@@ -34,6 +35,7 @@ __all__ = [
     "ARCHITECTURES",
     "RECIPES",
     "SAR2SAR",
+    "Adapted",
     "Architecture",
     "Compact",
     "DRUNet",

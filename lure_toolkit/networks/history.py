@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Check(NamedTuple):
-    """The mean loss since the last check, and LURE on the held-out pixels; None if unknown."""
+    """The mean loss since the last check, and the error on the held-out pixels; None if unknown."""
 
     step: int
     seconds: float
@@ -70,7 +70,7 @@ class Training:
 
         figure = Figure((9, 3.2), layout="constrained")
         panels = figure.subplots(1, 2, sharex=True)
-        titles = {"loss": "training loss", "held_out": "LURE on held-out pixels"}
+        titles = {"loss": "training loss", "held_out": "error on held-out pixels"}
         for axes, (name, title) in zip(panels, titles.items(), strict=True):
             points = [(c.step, getattr(c, name)) for c in self.checks[1:]]
             axes.plot(*zip(*(p for p in points if p[1] is not None), strict=True), marker=".")

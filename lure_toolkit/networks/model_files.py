@@ -16,6 +16,7 @@ from lure_toolkit.files import atomic_path
 from lure_toolkit.networks.architectures import ARCHITECTURES, build
 from lure_toolkit.networks.architectures.base import Architecture, Wrapped, name_of
 from lure_toolkit.networks.history import Training
+from lure_toolkit.networks.pretrained.architecture import NoisePredictor
 from lure_toolkit.noise import noise_from_dict
 
 FORMAT = "lure_toolkit model"
@@ -23,6 +24,7 @@ VERSION = 3
 SUFFIX = ".safetensors"
 
 _KEY = "lure_toolkit"
+_PRETRAINED = "pretrained"
 
 
 def check_name(path: str | os.PathLike[str]) -> None:
@@ -34,6 +36,13 @@ def check_name(path: str | os.PathLike[str]) -> None:
 def describe(module: nn.Module) -> dict[str, Any]:
     """Return what it takes to build the module again. Only built-in ones are named."""
     name = name_of(module)
+    if isinstance(module, NoisePredictor):
+        return {
+            "architecture": _PRETRAINED,
+            "name": name,
+            "wrapped": False,
+            "options": module.options,
+        }
     return {
         "architecture": name.lower() if ARCHITECTURES.get(name.lower()) is type(module) else None,
         "name": name,
@@ -92,9 +101,10 @@ def read(
             record = _from_version_1(record)
         weights = safetensors.torch.load_file(path)
         module = _rebuild(record, weights, module)
+        own = "strength" if isinstance(module, NoisePredictor) else "target_odds"
         arguments = {"noise": noise_from_dict(record["noise"]), "scale": record["scale"]}
         arguments |= {name: bool(record["params"][name]) for name in ("keep_targets", "keep_mean")}
-        arguments |= {name: record["params"][name] for name in ("target_odds", "views")}
+        arguments |= {name: record["params"][name] for name in (own, "views")}
         smoothing = check_smoothing(record["smoothing"] if record["version"] > 2 else 1)
         training = record["training"] and Training.from_dict(record["training"])
     except Exception as error:  # a damaged file fails in many ways
@@ -119,6 +129,8 @@ def _rebuild(
     record: dict[str, Any], weights: dict[str, Tensor], own: nn.Module | None
 ) -> nn.Module:
     options = record["options"]
+    if record["architecture"] == _PRETRAINED:
+        return NoisePredictor.around(weights, options).requires_grad_(False)
     if own is None and record["architecture"] is None:
         raise ValueError(
             f"{record['name']} is not built in; give it again, as in load(path, module)"

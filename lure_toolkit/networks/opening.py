@@ -7,11 +7,11 @@ from lure_toolkit.files import find_inputs, open_on_demand
 from lure_toolkit.images import ImageSet, open_images
 
 
-def open_for_training(given: Any, **options: Any) -> ImageSet:
+def open_for_training(given: Any, stack: bool | None = False, **options: Any) -> ImageSet:
     """Call `open_images`, with each name replaced by its files and no pixels kept."""
     if isinstance(given, ImageSet):
         return given
-    return open_images(listed(given), keeps_pixels=False, stack=False, **options)
+    return open_images(listed(given), keeps_pixels=False, stack=stack, **options)
 
 
 def listed(given: Any) -> list[Any]:

@@ -81,7 +81,9 @@ class VarianceCurve(NoiseModel):
         inner = np.linspace(low, high, _GRID)
         values = np.concatenate([low - dark * outer[::-1], inner, high + bright * outer])
         slopes = self.sigma / np.sqrt(self.variance(values))
-        evened = values[0] + np.append(0, np.cumsum(np.diff(values) * (slopes[1:] + slopes[:-1]) / 2))
+        evened = values[0] + np.append(
+            0, np.cumsum(np.diff(values) * (slopes[1:] + slopes[:-1]) / 2)
+        )
         scores, weights = special.roots_hermitenorm(15)
         means = _follow(evened[:, None] + self.sigma * scores, evened, values) @ weights
         return values, evened, means / weights.sum()

@@ -91,8 +91,9 @@ class _Search:
                 k: start[k] if start.get(k) in each else each[0] for k, each in choices.items()
             }
             first = self.choose(self.at(chosen, point))
-            if (better := self.look_around(first)) is first:
-                return first
+            better, goes_on = self.look_around(first)
+            if not goes_on:
+                return better
             explored = [better]
         else:
             explored = self.explore(point, scanned, rng)
@@ -132,21 +133,35 @@ class _Search:
             best = self.surely_best(best, others)
         return best
 
-    def look_around(self, best: _Candidate) -> _Candidate:
-        """Try a step each way along each axis, and take one if it is surely better."""
-        moves = itertools.product(self.continuous, (-_RADIUS, _RADIUS))
-        steps = [self.moved(best, i, np.clip(best.point[i] + step, 0, 1)) for i, step in moves]
-        if (better := self.surely_best(best, steps)) is not best or not steps:
-            return better
-        # A step that may gain much is worth a second look, on more pixels.
-        if (
-            self.ranking
-            and self.ranking.can_grow
-            and self.may_beat(step := min(steps, key=_value), best)
-        ):
-            again, step = self.enter(THOROUGH, [best, step])
-            return step if self.surely_beats(step, again) else best
-        return best
+    def look_around(self, start: _Candidate) -> tuple[_Candidate, bool]:
+        """Try a step each way along each axis. Return the best, and whether to search on from it."""
+        pairs = [
+            [
+                self.moved(start, i, np.clip(start.point[i] + step, 0, 1))
+                for step in (-_RADIUS, _RADIUS)
+            ]
+            for i in self.continuous
+        ]
+        if not (steps := [*itertools.chain(*pairs)]):
+            return start, False
+        if (better := self.surely_best(start, steps)) is not start:
+            return better, True
+        offsets = [self.to_vertex(start, *pair) for pair in pairs]
+        step = min(steps, key=_value)
+        if self.ranking and self.ranking.can_grow and self.may_beat(step, start):
+            start, step = self.enter(THOROUGH, [start, step])  # it is worth a second look
+            if self.surely_beats(step, start):
+                return step, True
+        vertex = self.moved(start, self.continuous, start.point[self.continuous] + offsets)
+        return min(start, vertex, key=_value), False
+
+    def to_vertex(self, middle: _Candidate, low: _Candidate, high: _Candidate) -> float:
+        """Return the way to a parabola's minimum, shortened as far as chance may explain its slope."""
+        bend, slope = low.value + high.value - 2 * middle.value, high.value - low.value
+        if self.ranking is None or not 0 < bend < math.inf or not slope:
+            return 0.0
+        lead, error = self.ranking.lead(self.params(low), self.params(high))
+        return _RADIUS * float(np.clip(-slope / (2 * bend), -1, 1)) * lead**2 / (lead**2 + error**2)
 
     def may_beat(self, candidate: _Candidate, other: _Candidate) -> bool:
         if self.ranking is None or not math.isfinite(candidate.value):

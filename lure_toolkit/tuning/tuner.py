@@ -14,7 +14,7 @@ from lure_toolkit.images import ImageSet
 from lure_toolkit.risk.estimate import Method, bind, make_estimators
 from lure_toolkit.risk.estimator import Estimator, Score
 from lure_toolkit.risk.exact import MAX_SECONDS
-from lure_toolkit.risk.observation import Observation, Observed, Weights, observe, scored_pixels
+from lure_toolkit.risk.observation import Observation, Observed, Weights, observe
 from lure_toolkit.risk.result import Terms
 from lure_toolkit.runtime.checks import check_counts
 from lure_toolkit.runtime.progress import progress_bar

@@ -207,6 +207,7 @@ def test_the_command_line(clean, noisy, tmp_path, monkeypatch, capsys):
     Path("images").mkdir()
     lt.write("images/a.tif", noisy)
     line = "train images -o m.safetensors --steps 50 --batch 4 --patch 24 --curve c.png --json"
+    line += " --network compact"
     assert run(line.split()) == 0
     assert json.loads(capsys.readouterr().out)["steps"] == 50
     line = "denoise images/a.tif -o out.tif --model m.safetensors"

@@ -48,7 +48,7 @@ class BM3D(Homomorphic):
 
     @property
     def traits(self) -> Traits:
-        """Candidates are ranked with fewer references and nearer matches, in a third of the time."""
+        """Candidates are ranked with fewer references and nearer matches, which is faster."""
         return replace(
             super().traits, for_ranking={"step": 6, "search": 11}, start=self._start,
             joins_planes=self.sharing > 0,

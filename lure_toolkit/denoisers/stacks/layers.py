@@ -34,16 +34,22 @@ def apply_to_groups(
     noise.check_bands(image)
     result, models = planes.copy(), noise.of_planes(len(planes))
     for group in groups:
-        own = [models[number] for number in group.planes]
-        lifted = np.where(image.noisy[group.planes], planes[group.planes], np.nan)
-        for plane, model in zip(lifted[:, None], own, strict=True):
-            plane[:] = lift_dropouts(plane, model) + model.floor
-        plain = [model.without_floor for model in own]
-        denoised = function(Layers(fill_missing(lifted), ~np.isnan(lifted), plain, group))
-        for index in np.flatnonzero(group.kept):
-            number, plane = group.planes[index], without_floor(denoised[index], own[index])
-            np.copyto(result[number], plane, where=image.noisy[number])
+        denoised = function(layers_of(group, noise, planes, image))
+        for number, plane in zip(group.planes[group.kept], denoised[group.kept], strict=True):
+            np.copyto(
+                result[number], without_floor(plane, models[number]), where=image.noisy[number]
+            )
     return result
+
+
+def layers_of(group: Group, noise: NoiseModel, planes: Array, image: Image) -> Layers:
+    """Prepare a group's planes."""
+    models = noise.of_planes(len(planes))
+    own = [models[number] for number in group.planes]
+    lifted = np.where(image.noisy[group.planes], planes[group.planes], np.nan)
+    for plane, model in zip(lifted[:, None], own, strict=True):
+        plane[:] = lift_dropouts(plane, model) + model.floor
+    return Layers(fill_missing(lifted), ~np.isnan(lifted), [m.without_floor for m in own], group)
 
 
 def series_in(group: Group) -> list[Array]:

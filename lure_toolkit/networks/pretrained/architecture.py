@@ -78,14 +78,25 @@ class NoisePredictor(nn.Module):
         if not Path(path).is_file():
             raise FileNotFoundError(f"{path}: no such file of weights; check the name")
         try:
-            with safetensors.safe_open(path, "pt") as file, torch.device("meta"):
-                network = cls(**json.loads(file.metadata()[_METADATA]))
-            network.load_state_dict(safetensors.torch.load_file(path), assign=True)
+            with safetensors.safe_open(path, "pt") as file:
+                options = json.loads(file.metadata()[_METADATA])
+            return cls.around(safetensors.torch.load_file(path), options)
         except Exception as error:  # a foreign or damaged file fails in many ways
             raise ValueError(
                 f"{path} holds no weights for Pretrained. A model from lure train opens with "
                 "load, or --model."
             ) from error
+
+    @classmethod
+    def around(cls, weights: dict[str, Tensor], options: dict[str, list[int]]) -> Self:
+        """Return the network with these weights, taking no memory for any that a file claims."""
+        if sum(options["blocks"]) + len(options["widths"]) > len(weights):
+            raise ValueError("it claims more layers than it holds")
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise ValueError("its weights are not finite")
+        with torch.device("meta"):
+            network = cls(**options)
+        network.load_state_dict(weights, assign=True)
         return network.to(torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

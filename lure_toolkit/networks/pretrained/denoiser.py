@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -54,6 +54,12 @@ class Pretrained(Homomorphic):
         self.device = find_device(device)
         super().__init__(**params)
 
+    def on(self, device: Device) -> Self:
+        """Return a copy that runs on another device."""
+        other = self.replace()
+        other.device = find_device(device)
+        return other
+
     @property
     def network(self) -> NoisePredictor:
         """The module on its device. All denoisers with these weights share it."""
@@ -63,7 +69,13 @@ class Pretrained(Homomorphic):
     @property
     def traits(self) -> Traits:
         """Torch has threads of its own, and all tiles must meet the strides in the same phase."""
-        return replace(super().traits, is_thread_safe=False, least_margin=_MARGIN, grid=STRIDE)
+        return replace(
+            super().traits,
+            is_thread_safe=False,
+            least_margin=_MARGIN,
+            grid=STRIDE,
+            start={"strength": 1.0},
+        )
 
     def filter_additive(self, image: Array) -> Array:
         """Subtract the noise that the network finds."""

@@ -10,19 +10,24 @@ _STEEPEST = 3
 _GOOD_ENOUGH = 0.02  # of the noise's variance
 
 
-def decibels(predicted: Tensor, examples: Examples) -> Tensor:
-    """Return each image's error over its noise, in dB.
+def divergence(excess: Tensor, level: Tensor) -> Tensor:
+    """Return each pixel's error, where the truth lies so many deviations above the estimate.
 
-    Under speckle the error is Itakura and Saito's divergence, which is least at the mean of the
-    clean value; a squared error of logarithms would be least at its geometric mean. As the level
-    goes to zero, it becomes the squared error. Bright parts count a little more, as in PSNR.
+    Under speckle it is Itakura and Saito's divergence, which is least at the mean of the clean
+    value; a squared error of logarithms would be least at its geometric mean. As the level goes to
+    zero, it becomes the squared error.
     """
-    level = examples.told[:, -1, None, None, None].clamp(min=_LEAST_LEVEL)
-    shortfall = level * (predicted - examples.noise)
+    level = level.clamp(min=_LEAST_LEVEL)
+    shortfall = level * excess
     bounded = shortfall.clamp(max=_STEEPEST)
-    errors = 2 * (bounded.expm1() + bounded.exp() * (shortfall - bounded) - shortfall) / level**2
+    return 2 * (bounded.expm1() + bounded.exp() * (shortfall - bounded) - shortfall) / level**2
+
+
+def decibels(predicted: Tensor, examples: Examples) -> Tensor:
+    """Return each image's error over its noise, in dB. Bright parts count more, as in PSNR."""
+    level, excess = examples.told[:, -1, None, None, None], predicted - examples.noise
     with torch.no_grad():  # weights that depend on the noisy image alone leave the optimum as it is
-        logs = level * examples.clean - shortfall
+        logs = level.clamp(min=_LEAST_LEVEL) * (examples.clean - excess)
         weights = (logs - logs.mean((-2, -1), keepdim=True)).clamp(-1, 1).exp()
-    mean = (weights * errors).sum((1, 2, 3)) / weights.sum((1, 2, 3))
+    mean = (weights * divergence(excess, level)).sum((1, 2, 3)) / weights.sum((1, 2, 3))
     return 10 * (mean + _GOOD_ENOUGH).log10()

@@ -29,7 +29,9 @@ class Trainer:
         Returns fresh examples there, without waiting for the device or copying to it.
     """
 
-    def __init__(self, network: NoisePredictor, draw: Callable[[], Examples]) -> None:
+    records_steps = True
+
+    def __init__(self, network: NoisePredictor, draw: Callable[[], Any]) -> None:
         self.network, self._draw, weights = network, draw, list(network.parameters())
         self._device = weights[0].device
         rate, is_cuda = torch.zeros((), device=self._device), self._device.type == "cuda"
@@ -42,7 +44,7 @@ class Trainer:
 
     def step(self, rate: float) -> None:
         """Take one step at this learning rate."""
-        if self._device.type == "cuda" and self._graph is None:
+        if self.records_steps and self._device.type == "cuda" and self._graph is None:
             self._graph = self._recorded()
         self._set_rate(rate)
         (self._step if self._graph is None else self._graph.replay)()

@@ -1,0 +1,1 @@
+"""Adapting the shipped network to a user's noisy images."""

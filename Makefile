@@ -1,6 +1,6 @@
 # The release in .python-version if it is installed, and otherwise the default Python.
 PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
-EXTRAS ?= bm3d,dask,dicom,torch,dev
+EXTRAS ?= bm3d,dask,dicom,torch,volumes,xarray,dev
 
 .PHONY: demo test lint docs
 

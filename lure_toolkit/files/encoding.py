@@ -1,5 +1,6 @@
 """Between the numbers that a file stores and the values that they stand for."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ class Encoding:
     nodata: float | None = None
     gain: tuple[float, ...] = (1.0,)
     offset: tuple[float, ...] = (0.0,)
+    nodata_limit: float | None = None  # all numbers from `nodata` to this one mean no data
 
     @property
     def is_integer(self) -> bool:
@@ -44,28 +46,32 @@ class Encoding:
         return low <= number <= high and (not self.is_integer or number == int(number))
 
     def decode(self, stored: np.ndarray) -> np.ndarray:
-        """Give the values as floats, with NaN for no data."""
-        values = stored.astype(float_type(stored.dtype), order="C")
+        """Give the values as floats, with NaN for no data. They may share memory with `stored`."""
+        values = stored.astype(float_type(stored.dtype), order="C", copy=self.is_scaled)
         if self.is_scaled:
             values *= self.gain
             values += self.offset
-        values[~np.isfinite(values)] = np.nan
-        if self.nodata is not None:
-            values[stored == self.nodata] = np.nan
+        if stored.dtype.kind in "fc":
+            values = without_infinities(values)
+        if self.nodata is not None and not math.isnan(self.nodata):
+            np.copyto(values, np.nan, where=self._is_nodata(stored))
         return values
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Give the numbers to store. No data becomes `nodata`, or else NaN or 0."""
         exact = self._unscale(values)
-        missing = np.isnan(exact)
+        is_marked = self.nodata is not None and not math.isnan(self.nodata)
+        if not (self.is_integer or is_marked):
+            return exact.astype(self.dtype, copy=False)
         if self.is_integer:
-            stored = np.rint(exact, dtype=np.float64).clip(*self.limits)
-            stored[missing] = 0
+            stored = np.rint(exact, dtype=np.result_type(exact, self.dtype))
+            stored.clip(*self.limits, out=stored)
         else:
             stored = exact.astype(self.dtype)
-        if self.nodata is not None:
-            self._step_off_nodata(stored, exact, self.nodata)
-            stored[missing] = self.nodata
+        if is_marked:
+            self._step_off_nodata(stored, exact)
+        if has_gaps(exact):
+            stored[np.isnan(exact)] = self.nodata if is_marked else 0
         return stored.astype(self.dtype, copy=False)
 
     def check(self, values: np.ndarray, *, were_integers: bool) -> None:
@@ -76,18 +82,21 @@ class Encoding:
             return
         low, high = self.limits
         if not self.is_integer:
-            if float(np.fmax.reduce(np.abs(self._unscale(values)), axis=None)) > high:
+            may_overflow = self.is_scaled or values.dtype.itemsize > self.dtype.itemsize
+            if may_overflow and float(np.fmax.reduce(np.abs(self._unscale(values)), None)) > high:
                 raise RefusalError(f"the values overflow {self.dtype}; ask for float64")
             return
         exact = self._unscale(values)
-        exact = exact[~np.isnan(exact)]
-        mean = exact.mean(dtype=np.float64) if exact.size else 0
+        exact = exact[~np.isnan(exact)] if has_gaps(exact) else exact
+        mean = exact.mean() if exact.size else 0
         if not low - 1 < mean < high + 1:
             raise RefusalError(f"values near {mean:.3g} do not fit {low} to {high}; {USE_FLOATS}")
+        # What came from integers was as coarse before, and need only not vanish.
+        if were_integers and (abs(mean) > 0.5 or np.abs(exact).max(initial=0) > 0.5):
+            return
         if np.any(exact % 1):
             bright = np.percentile(np.abs(exact[exact != 0]), 99)
-            # What came from integers was as coarse before, and need only not vanish.
-            if (np.abs(exact).max() <= 0.5) if were_integers else (bright < 8):
+            if were_integers or bright < 8:
                 raise RefusalError(
                     f"rounding would destroy values below {bright:.2g}; {USE_FLOATS}"
                 )
@@ -95,15 +104,41 @@ class Encoding:
     def _unscale(self, values: np.ndarray) -> np.ndarray:
         return (values - self.offset) / self.gain if self.is_scaled else values
 
-    def _step_off_nodata(self, stored: np.ndarray, exact: np.ndarray, nodata: float) -> None:
-        """Move the valid numbers that would be read as `nodata` to the nearest that would not."""
+    @property
+    def _nodata_range(self) -> list[float]:
+        return sorted(n for n in (self.nodata, self.nodata_limit) if n is not None)
+
+    def _is_nodata(self, stored: np.ndarray) -> np.ndarray:
+        if self.nodata_limit is None:
+            return stored == self.nodata
+        return (stored >= self._nodata_range[0]) & (stored <= self._nodata_range[1])
+
+    def _step_off_nodata(self, stored: np.ndarray, exact: np.ndarray) -> None:
+        """Move the valid numbers that would be read as no data to the nearest that would not."""
+        first, last = self._nodata_range[0], self._nodata_range[-1]
         # GDAL takes a float within 5e-7 of the nodata value for that value.
-        step = 1 if self.is_integer else max(1e-6 * abs(nodata), float(np.finfo(self.dtype).tiny))
+        step = 1 if self.is_integer else max(1e-6 * abs(first), float(np.finfo(self.dtype).tiny))
         with np.errstate(over="ignore"):  # nodata is often the most negative float
-            clash = np.abs(stored - nodata) < step
+            clash = self._is_nodata(stored) if self.is_integer else np.abs(stored - first) < step
         low, high = self.limits
-        upwards = (exact[clash].real >= nodata) & (nodata + step <= high) | (nodata - step < low)
-        stored[clash] = np.where(upwards, nodata + step, nodata - step)
+        is_above = exact[clash].real >= first / 2 + last / 2
+        upwards = is_above & (last + step <= high) | (first - step < low)
+        stored[clash] = np.where(upwards, last + step, first - step)
+
+
+def has_gaps(values: np.ndarray) -> bool:
+    """Whether any value is NaN."""
+    return bool(values.size and np.isnan(values.max()))
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """Give the values themselves, or a copy with NaN for each infinite one."""
+    if values.flags.forc:  # the quickest pass over an array that has nothing to replace
+        with np.errstate(all="ignore"):
+            if np.isfinite(np.vdot(flat := values.ravel("K"), flat)):
+                return values
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
 def float_type(dtype: DTypeLike) -> np.dtype:

@@ -9,7 +9,9 @@ from .scene import Scene
 
 
 def upright(scene: Scene, exif_block: bytes) -> Scene:
-    """Turn and mirror a picture to the way it is displayed."""
+    """Turn and mirror a picture to the way it is displayed, unless a map places its pixels."""
+    if not exif_block or scene.geometry:
+        return scene
     exif = Image.Exif()
     exif.load(exif_block)
     orientation = exif.get(ExifTags.Base.Orientation)

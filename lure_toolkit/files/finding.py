@@ -1,23 +1,69 @@
 """From names, folders and patterns to image files."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from .formats import IMAGE_SUFFIXES
+from .formats import IMAGE_SUFFIXES, by_suffix, has_envi_header, is_dicom, is_store, start_of
+
+_SIDECARS = ".aux.xml", ".ovr", ".msk"
+_COMPANIONS = ".hdr", ".data", ".wld", ".prj", ".aux"
+_NO_IMAGE = "it is no image of a known format"
+
+
+class Found(NamedTuple):
+    """The images, and the other files and folders that lie among them, each with the reason."""
+
+    images: list[Path]
+    skipped: dict[Path, str]
 
 
 def find_inputs(patterns: list[str]) -> list[Path]:
     """Return the files that are named, that lie in the named folders, or that match."""
-    paths: list[Path] = []
+    return find_files(patterns).images
+
+
+def find_files(patterns: list[str]) -> Found:
+    """Do as `find_inputs` does, and say what was passed over. A sidecar belongs to its image."""
+    images: list[Path] = []
+    skipped: dict[Path, str] = {}
     for pattern in patterns:
-        if (path := Path(pattern)).is_dir():
-            visible = (p for p in path.iterdir() if p.is_file() and not p.name.startswith("."))
-            found = [p for p in visible if p.suffix.lower() in IMAGE_SUFFIXES]
+        if (path := Path(pattern)).is_dir() and not is_store(path):
+            entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+            reasons = {entry: _why_skipped(entry) for entry in entries}
         elif path.exists() or not glob.has_magic(pattern):
-            found = [path]
+            reasons = {path: None}
         else:
-            found = [Path(match) for match in glob.glob(pattern, recursive=True)]
-        if not found:
+            matches = map(Path, glob.glob(pattern, recursive=True))
+            reasons = {m: _why_skipped(m) if m.is_dir() else None for m in matches}
+        parts = {part for path, reason in reasons.items() if not reason for part in _parts(path)}
+        own = sorted(p for p in reasons if str(p).lower() not in parts)
+        if not (found := [path for path in own if not reasons[path]]):
             raise FileNotFoundError(f"{pattern} holds or matches no image files.")
-        paths += sorted(found)
-    return list(dict.fromkeys(paths))
+        images += found
+        skipped |= {path: reason for path in own if (reason := reasons[path])}
+    return Found(list(dict.fromkeys(images)), {p: r for p, r in skipped.items() if p not in images})
+
+
+def _why_skipped(path: Path) -> str | None:
+    if path.is_dir():
+        return None if is_store(path) else "it is a folder"
+    if not path.is_file():
+        return _NO_IMAGE
+    with suppress(OSError):  # reading it will say why
+        if is_dicom(start_of(path)):
+            from .series import holds_pixels
+
+            return None if holds_pixels(path) else "it is a DICOM file without an image"
+        is_raw = path.suffix.lower() in ("", ".dat", ".bin", ".raw") and has_envi_header(path)
+        return None if is_raw or path.name.lower().endswith(IMAGE_SUFFIXES) else _NO_IMAGE
+    return None
+
+
+def _parts(image: Path) -> set[str]:
+    """Return the names, in lower case, of the files that would belong to an image."""
+    own = found.companions if (found := by_suffix(image)) else ()
+    names = {f"{image}{end}" for end in (*_SIDECARS, ".hdr")}
+    names |= {str(image.parent / (image.stem + end)) for end in (*_COMPANIONS, *own)}
+    return {name.lower() for name in names - {str(image)}}

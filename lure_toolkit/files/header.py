@@ -1,10 +1,18 @@
 """What a raster holds besides its pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rasterio.enums import ColorInterp
+
+# The kinds of geometry that a file may have. A format's module lists those that it `KEEPS`.
+GRID = "georeferencing"
+POINTS = "ground control points or sensor model"
+COORDINATES = "coordinates and other variables"
+PIXEL_SIZE = "pixel size and channel names"
+VOLUME = "spacing, origin and direction"
+PATIENT = "pixel spacing and position in the patient"
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,34 @@ class RasterHeader:
     """The labels, the georeferencing and the tags of a raster."""
 
     bands: tuple[BandHeader, ...]
-    georeference: dict[str, Any]  # keywords of rasterio.open
-    rpcs: dict[str, str]
-    tags: dict[str, str]
+    georeference: dict[str, Any] = field(default_factory=dict)  # keywords of rasterio.open
+    rpcs: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
     has_mask: bool = False
+    driver: str | None = None
+    domains: dict[str, dict[str, str]] = field(default_factory=dict)  # more of GDAL's tags
+    spare_points: tuple[Any, Any] | None = None  # GCPs and their CRS, beside a transform
+
+    @property
+    def geometry(self) -> tuple[str, ...]:
+        """The kinds of georeferencing that it has."""
+        has_points = self.rpcs or self.spare_points or "gcps" in self.georeference
+        has_points = has_points or "GEOLOCATION" in self.domains
+        return (GRID,) * ("transform" in self.georeference) + (POINTS,) * bool(has_points)
+
+
+def plain_bands(count: int) -> tuple[BandHeader, ...]:
+    """Label the channels of an image that came without labels."""
+    from rasterio.enums import ColorInterp
+
+    if count == 3:
+        return tuple(map(BandHeader, (ColorInterp.red, ColorInterp.green, ColorInterp.blue)))
+    return named_bands([None] * count)
+
+
+def named_bands(names: list[Any], units: list[Any] | None = None) -> tuple[BandHeader, ...]:
+    """Label channels that are no colours."""
+    from rasterio.enums import ColorInterp
+
+    colours = ColorInterp.gray, *[ColorInterp.undefined] * (len(names) - 1)
+    return tuple(map(BandHeader, colours, names, units or [None] * len(names), strict=True))

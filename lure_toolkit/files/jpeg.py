@@ -1,17 +1,21 @@
 """JPEG pictures."""
 
 import warnings
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from . import sidecars
 from .encoding import Encoding
 from .errors import RefusalError
 from .exif import upright
-from .scene import Scene, as_picture, check_markable, picture_encoding
+from .header import GRID, POINTS
+from .scene import Scene, as_picture, check_markable, header_of, picture_encoding
 
+KEEPS = GRID, POINTS
 BYTES = Encoding(np.dtype(np.uint8))
 
 
@@ -27,7 +31,12 @@ def read(path: Path) -> Scene:
         is_grey = picture.mode == "L"
         stored = np.asarray(picture if is_grey else picture.convert("RGB"))
         scene = Scene(BYTES.decode(stored), channel_axis=None if is_grey else -1, encoding=BYTES)
-        return upright(scene, picture.info.get("exif", b""))
+    if sidecars.may_be_georeferenced(path):
+        from .gdal import open_page
+
+        with open_page(path) as page:
+            scene = replace(scene, raster=replace(page.header, bands=header_of(scene).bands))
+    return upright(scene, picture.info.get("exif", b""))
 
 
 def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
@@ -39,9 +48,10 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return BYTES
 
 
-def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
+def save(path: Path, scene: Scene, encoding: Encoding) -> None:
     """Write an upright picture, with little loss."""
     stored = encoding.encode(as_picture(scene, "JPEG"))
     picture = Image.fromarray(stored[..., 0] if stored.shape[-1] == 1 else stored)
     picture.save(file := BytesIO(), "JPEG", quality=95, subsampling=0)
-    return file.getvalue()
+    path.write_bytes(file.getbuffer())  # Pillow does not notice a full disk
+    sidecars.write_georeference(path, scene.raster, ".jgw")

@@ -1,13 +1,13 @@
 """NumPy arrays, of any shape and without metadata."""
 
-from io import BytesIO
+import math
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
 from .encoding import Encoding, single_precision
-from .errors import RefusalError, check_size
+from .errors import CUT_SHORT, RefusalError, check_size
 from .scene import Scene, check_markable
 
 
@@ -16,14 +16,17 @@ def read(path: Path) -> Scene:
     with path.open("rb") as file:
         major, _ = npy.read_magic(file)
         read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-    if dtype.kind not in "biufc" or not shape or 0 in shape:
-        raise RefusalError(
-            f"holds {dtype} of shape {shape}, not an image; save an array of numbers"
-        )
-    check_size(*shape)
+        shape, is_fortran, dtype = read_header(file)
+        if dtype.kind not in "biufc" or not shape or 0 in shape:
+            raise RefusalError(
+                f"holds {dtype} of shape {shape}, not an image; save an array of numbers"
+            )
+        check_size(*shape)
+        stored = np.fromfile(file, dtype, math.prod(shape))
+    if stored.size < math.prod(shape):
+        raise RefusalError(CUT_SHORT)
     encoding = Encoding(dtype.newbyteorder("="))
-    return Scene(encoding.decode(np.load(path, allow_pickle=False)), encoding=encoding)
+    return Scene(encoding.decode(stored.reshape(shape, order="CF"[is_fortran])), encoding=encoding)
 
 
 def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
@@ -34,7 +37,9 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return encoding
 
 
-def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
+def save(path: Path, scene: Scene, encoding: Encoding) -> None:
     """Write the pixels alone."""
-    np.save(file := BytesIO(), encoding.encode(scene.pixels), allow_pickle=False)
-    return file.getvalue()
+    stored = np.ascontiguousarray(encoding.encode(scene.pixels))
+    with path.open("wb") as file:  # `np.save` does not always notice a full disk
+        npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(stored))
+        file.write(stored.data)

@@ -10,15 +10,16 @@ import numpy as np
 
 from lure_toolkit.runtime.atomic import PathLike
 
-from .errors import NO_DATA, explained
-from .formats import FORMATS, UNREADABLE, read
+from .errors import NO_DATA, reading
+from .formats import FORMATS, by_suffix, input_format
+from .reading import check_exists, read
 from .scene import Scene
 
 _SMALL_FILE = 2**22  # bytes; a smaller .npy file is read whole, with all the checks of `read`
 
 
 def open_scene(path: PathLike) -> Scene:
-    """Do as `read` does, except that the pixels of a large raster are a `LargeRaster`."""
+    """Do as `read` does, except that the pixels of a large raster or cube stay in its file."""
     return _open_large(Path(path)) or read(path)
 
 
@@ -26,9 +27,9 @@ def open_on_demand(path: Path) -> Scene:
     """Return a scene that keeps no pixels in memory, for one of very many files."""
     if (scene := _open_large(path)) is not None:
         return scene
-    is_npy = path.is_file() and FORMATS.get(path.suffix.lower()) == "npy"
+    is_npy = path.is_file() and by_suffix(path) is FORMATS["npy"]
     if is_npy and path.stat().st_size > _SMALL_FILE:
-        with explained(path, *UNREADABLE):
+        with reading(path):
             return Scene(_OnDemand.of(partial(np.load, path, "r", allow_pickle=False)), path=path)
     pixels = _OnDemand.of(lambda: _read_recent(path).pixels)
     return replace(_read_recent(path), pixels=pixels, alpha=None, dicom=None)
@@ -42,9 +43,17 @@ def with_sample(scene: Scene, pixels: np.ndarray) -> Scene:
 
 
 def _open_large(path: Path) -> Scene | None:
-    if FORMATS.get(path.suffix.lower(), "gdal") not in ("tiff", "gdal") or not path.is_file():
+    check_exists(path)
+    with reading(path):
+        found = input_format(path)
+        is_cube = hasattr(found.module, "open_groups")
+    if is_cube:
+        from .cubes import open_large_cube
+
+        return open_large_cube(path, found.module.open_groups)
+    if found.module_name not in ("tiff", "envi", "gdal"):
         return None
-    from .large import open_large  # it loads GDAL
+    from .large import open_large
 
     return open_large(path)
 

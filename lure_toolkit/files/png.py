@@ -4,13 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import rasterio
 from PIL.PngImagePlugin import PngImageFile
 
-from . import gdal
+from . import gdal, sidecars
 from .encoding import Encoding
 from .errors import RefusalError
 from .exif import upright
+from .header import GRID, POINTS
 from .scene import Scene, as_picture, picture_encoding
+
+KEEPS = GRID, POINTS
 
 
 def read(path: Path) -> Scene:
@@ -36,7 +40,7 @@ def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     return replace(encoding, bits=source.bits) if keeps_bits else encoding
 
 
-def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
+def save(path: Path, scene: Scene, encoding: Encoding) -> None:
     """Write a picture that is transparent where it has no data."""
     picture = as_picture(scene, "PNG")
     stored, missing = encoding.encode(picture), np.isnan(picture).any(axis=-1)
@@ -45,7 +49,8 @@ def to_bytes(scene: Scene, encoding: Encoding) -> bytes:
         stored = gdal.append_alpha(stored, alpha, missing, encoding)
     height, width, count = stored.shape
     options = {"nodata": encoding.nodata} | ({"nbits": encoding.bits} if encoding.bits else {})
-    with gdal.memory_file() as file:
+    with rasterio.Env(GDAL_PAM_ENABLED="NO"), rasterio.MemoryFile() as file:
         with file.open("PNG", width, height, count, dtype=stored.dtype, **options) as dataset:
             dataset.write(np.moveaxis(stored, -1, 0))
-        return file.read()
+        path.write_bytes(file.getbuffer())
+    sidecars.write_georeference(path, scene.raster, ".pgw")

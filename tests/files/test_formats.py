@@ -7,7 +7,9 @@ import resource
 import struct
 import subprocess
 import sys
+import warnings
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from lure_toolkit.files import IMAGE_SUFFIXES, Scene, atomic_path, check_output, read, write
+from lure_toolkit.files.formats import FORMATS, by_suffix
+from lure_toolkit.runtime.atomic import remove_partials
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -193,9 +197,10 @@ def test_other_refusals_to_write(tmp_path):
         check_output(tmp_path / "no/a.tif")
 
 
-@pytest.mark.parametrize("suffix", [*IMAGE_SUFFIXES, ".img", ""])
+@pytest.mark.parametrize("suffix", [*IMAGE_SUFFIXES, ""])
 @pytest.mark.parametrize("content", [b"", b"This is a letter, not an image.\n" * 9])
 def test_what_is_no_image_is_refused(tmp_path, capfd, suffix, content):
+    needs_extra(suffix)
     path = tmp_path / f"a{suffix}"
     path.write_bytes(content)
     with refusal(path, "no image" if content else "empty"):
@@ -318,8 +323,9 @@ def test_public_files_come_back_unchanged(tmp_path, capfd, shared_data, folder):
             with refusal(path, refused[path.name]):
                 read(path)
             continue
+        needs_extra(path.suffix)
         scene = read(path)
-        output = tmp_path / path.name.replace(".jpg", ".png")
+        output = tmp_path / path.name.replace(".jpg", ".png").replace(".dim", ".tif")
         again = round_trip(output, scene.pixels, like=scene)
         assert_array_equal(again, scene.pixels.astype(again.pixels.dtype), err_msg=path.name)
         if scene.alpha is not None:  # a transparent colour comes back as alpha
@@ -332,3 +338,91 @@ def test_public_files_come_back_unchanged(tmp_path, capfd, shared_data, folder):
                 assert again.raster.georeference.get(key) == scene.raster.georeference.get(key)
     assert len(os.listdir(tmp_path)) == sum(path.name not in refused for path in paths)
     assert capfd.readouterr().err == ""
+
+
+def needs_extra(suffix):
+    module = {"volumes": "SimpleITK", "netcdf": "h5py", "zarr_store": "zarr"}
+    found = by_suffix(Path(f"a.{suffix.lstrip('.')}"))
+    pytest.importorskip(module.get(found and found.module_name, "numpy"))
+
+
+WRITTEN = [name for name in FORMATS if name != "dcm"]
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+@pytest.mark.parametrize("share", [0.05, 0.6, 0.99])
+def test_a_disk_that_fills_up_leaves_the_old_output_whole(tmp_path, capfd, name, share):
+    needs_extra(name)
+    path = tmp_path / f"a{FORMATS[name].suffixes[0]}"
+    image = np.random.default_rng(0).integers(9, 250, (150, 150))
+    write(path, image, format=name)
+    before = {each: each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()}
+    limits, room = resource.getrlimit(resource.RLIMIT_FSIZE), share * max(map(len, before.values()))
+    with capfd.disabled():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), limits[1]))
+        try:
+            with refusal(path, "free space", OSError):
+                write(path, image, format=name, overwrite=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {each: each.read_bytes() for each in tmp_path.rglob("*") if each.is_file()} == before
+    assert not [*tmp_path.glob(".*")]
+
+
+def test_a_failure_between_two_renames_is_undone(tmp_path, monkeypatch):
+    write(tmp_path / "a.img", GREY)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "a.img", GREY.T, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_only_the_partial_files_of_a_dead_run_are_removed(tmp_path):
+    with atomic_path(tmp_path / "a.json") as living:
+        (dead := living.with_name(living.name + "2")).mkdir()
+        remove_partials(tmp_path / "a.json")
+        assert (living.exists(), dead.exists()) == (True, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only UTF-8")
+@pytest.mark.parametrize("name", [name for name in WRITTEN if name not in ("nhdr", "mhd", "jpg")])
+def test_a_name_that_is_not_utf8(tmp_path, name):
+    needs_extra(name)
+    (folder := tmp_path / os.fsdecode(b"ann\xe9e")).mkdir()
+    path = folder / (os.fsdecode(b"\xe9t\xe9") + FORMATS[name].suffixes[0])
+    assert_array_equal(round_trip(path, GREY, format=name), GREY)
+    assert {each.name[:3] for each in folder.iterdir()} == {path.name[:3]}
+
+
+@pytest.mark.parametrize(("true", "given"), [(".png", ".jpg"), (".tif", ".png"), (".npy", ".tif")])
+def test_the_content_outranks_the_suffix(tmp_path, true, given):
+    write(tmp_path / f"a{true}", GREY)
+    assert_array_equal(read((tmp_path / f"a{true}").rename(tmp_path / f"a{given}")), GREY)
+
+
+def test_a_warning_of_a_library_is_no_damage(tmp_path, monkeypatch):
+    def warn_and_read(*arguments, fromfile=np.fromfile):
+        warnings.warn("this will change", FutureWarning, stacklevel=1)
+        return fromfile(*arguments)
+
+    write(tmp_path / "a.npy", GREY)
+    monkeypatch.setattr(np, "fromfile", warn_and_read)
+    assert_array_equal(read(tmp_path / "a.npy"), GREY)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "extra"), [("nc", "xarray"), ("zarr", "xarray"), ("nii", "volumes")]
+)
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, suffix, extra):
+    monkeypatch.delitem(sys.modules, f"lure_toolkit.files.{FORMATS[suffix].module_name}", False)
+    for module in ("SimpleITK", "h5py", "zarr"):
+        monkeypatch.setitem(sys.modules, module, None)
+    (tmp_path / f"a.{suffix}").write_text("x")
+    for attempt in (read, lambda path: write(path, GREY, overwrite=True)):
+        with pytest.raises(ImportError, match=rf"; pip install 'lure_toolkit\[{extra}\]'$"):
+            attempt(tmp_path / f"a.{suffix}")

@@ -3,7 +3,9 @@
 import json
 import select
 import socket
+import zipfile
 
+import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
@@ -12,7 +14,7 @@ from rasterio.vrt import WarpedVRT
 from test_tiff import BANDS, GRID, create
 
 from lure_toolkit.cli import run
-from lure_toolkit.files import read
+from lure_toolkit.files import read, write
 from lure_toolkit.files.local import open_local
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -122,3 +124,41 @@ def test_virtual_rasters_that_are_raw_relative_or_warped(tmp_path):
         assert_array_equal(read(tmp_path / "b.vrt").pixels[..., 0], view.read(1))
     with pytest.raises(ValueError, match="refers to itself"):
         read(virtual(tmp_path / "c.vrt", tmp_path / "c.vrt"))
+
+
+def test_each_band_of_a_virtual_raster_has_its_own_type_and_nodata(tmp_path):
+    create(tmp_path / "a.tif").close()
+    bands = (
+        f"""<VRTRasterBand dataType="{kind}">{nodata}<SimpleSource><SourceBand>1</SourceBand>
+        <SourceFilename relativeToVRT="1">a.tif</SourceFilename></SimpleSource></VRTRasterBand>"""
+        for kind, nodata in [
+            ("Byte", f"<NoDataValue>{BANDS[0, 0, 0]}</NoDataValue>"),
+            ("Float32", f"<NoDataValue>{BANDS[0, 0, 1]}</NoDataValue>"),
+            ("Int16", ""),
+        ]
+    )
+    text = f"<VRTDataset rasterXSize='15' rasterYSize='12'>{''.join(bands)}</VRTDataset>"
+    (tmp_path / "a.vrt").write_text(text)
+    expected = [np.where(BANDS[0] == fill, np.nan, BANDS[0]) for fill in (*BANDS[0, 0, :2], -1)]
+    write(tmp_path / "b.tif", read(tmp_path / "a.vrt"))
+    assert_array_equal(read(tmp_path / "b.tif"), np.dstack(expected))
+
+
+def test_sources_in_netcdf_and_in_an_archive(tmp_path):
+    create(tmp_path / "a.tif", BANDS[:1], **GRID).close()
+    rasterio.shutil.copy(tmp_path / "a.tif", tmp_path / "a.nc", driver="netCDF")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(tmp_path / "a.tif", "in/a.tif")
+    for source in (f'NETCDF:"{tmp_path}/a.nc":Band1', f"/vsizip/{tmp_path}/a.zip/in/a.tif"):
+        with rasterio.open(virtual(tmp_path / "a.vrt", source)) as expected:
+            assert_array_equal(read(tmp_path / "a.vrt"), expected.read(1))
+
+
+@pytest.mark.parametrize("content", [pipeline, warped])
+def test_such_sources_make_no_request(tmp_path, address, content):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.tif", content(address))
+    inside = f"/vsizip/{tmp_path}/a.zip/a.tif"
+    for source in (f'NETCDF:"{address}":v', f"/vsizip//vsicurl/{address}.zip/a.tif", inside):
+        with pytest.raises(ValueError, match="local file"):
+            read(virtual(tmp_path / "a.vrt", source))

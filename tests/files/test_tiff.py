@@ -170,8 +170,7 @@ def test_pages_are_never_lost_in_silence(tmp_path):
     with pytest.raises(ValueError, match="pages are missing"):
         read(path)
     tifffile.imwrite(path, stack, imagej=True, truncate=True)
-    with pytest.raises(ValueError, match="1 of its 6 pages"):
-        read(path)
+    assert_array_equal(read(path), stack)
     tifffile.imwrite(path, stack[0])
     tifffile.imwrite(path, stack[0, :9], append=True)
     with pytest.raises(ValueError, match="pages differ"):
@@ -189,3 +188,77 @@ def test_another_gdal_format_becomes_a_geotiff(tmp_path):
     with rewrite(tmp_path / "a.img") as output:
         assert output.transform.almost_equals(GRID["transform"])
         assert_array_equal(output.read(), BANDS)
+
+
+POLE = "+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p=39 +lon_0=18 +datum=WGS84"
+MANY_POINTS = [GroundControlPoint(n % 12, n / 800, n / 1e3, n / 1e4, 0) for n in range(11_000)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("b.tif", None), ("b.tif", "cog"), ("b.png", None), ("b.jpg", None)]
+)
+@pytest.mark.parametrize(
+    "place",
+    [
+        GRID,
+        GRID | {"crs": "+proj=eqearth +lon_0=11"},
+        GRID | {"crs": POLE},
+        {"crs": "EPSG:4326", "gcps": MANY_POINTS},
+    ],
+    ids=["utm", "equal earth", "rotated pole", "many points"],
+)
+def test_a_sidecar_keeps_what_the_format_cannot_hold(tmp_path, place, name, kind):
+    create(tmp_path / "a.tif", np.uint8(BANDS[:1]), **place).close()
+    write(tmp_path / name, read(tmp_path / "a.tif"), format=kind)
+    with rasterio.open(tmp_path / "a.tif") as source, rasterio.open(tmp_path / name) as output:
+        assert source.crs or len(source.gcps[0]) == len(MANY_POINTS)
+        assert (output.crs, output.transform) == (source.crs, source.transform)
+        assert output.gcps[1] == source.gcps[1]
+        before, after = ([(p.row, p.col, p.x, p.y) for p in f.gcps[0]] for f in (source, output))
+        assert_allclose(after, before, atol=1e-4)
+    assert not [*tmp_path.glob("draft*"), *tmp_path.glob(".*")]
+
+
+def test_the_world_file_of_a_jpeg(tmp_path):
+    write(tmp_path / "a.jpg", BANDS[0])
+    (tmp_path / "a.jgw").write_text("10\n2\n1\n-10\n500005.5\n3999996\n")
+    with rewrite(tmp_path / "a.jpg") as output:
+        assert output.transform == GRID["transform"]
+    write(tmp_path / "b.jpg", read(tmp_path / "a.jpg"))
+    assert_array_equal(*(np.loadtxt(tmp_path / f"{name}.jgw") for name in "ab"))
+    with pytest.warns(UserWarning, match="b.npy cannot hold the input's georeferencing"):
+        write(tmp_path / "b.npy", read(tmp_path / "a.jpg"))
+
+
+def test_points_beside_a_transform(tmp_path):
+    (tmp_path / "a.vrt").write_text(
+        """<VRTDataset rasterXSize="15" rasterYSize="12"><SRS>EPSG:32633</SRS>
+        <GeoTransform>5e5, 10, 1, 4e6, 2, -10</GeoTransform><VRTRasterBand dataType="Byte"/>
+        <GCPList Projection="EPSG:4326"><GCP Pixel="1" Line="2" X="3" Y="4"/></GCPList></VRTDataset>"""
+    )
+    with rewrite(tmp_path / "a.vrt") as output:
+        assert (output.crs, output.transform) == (GRID["crs"], GRID["transform"])
+        assert [(p.col, p.row, p.x, p.y) for p in output.gcps[0]] == [(1, 2, 3, 4)]
+
+
+def test_old_sidecars_go_with_the_old_file(tmp_path):
+    path = tmp_path / "a.tif"
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False, TIFF_USE_OVR=True):
+        with create(path, BANDS[:1], crs=POLE, transform=GRID["transform"], tfw=True) as source:
+            source.write_mask(VALID)
+        with rasterio.open(path, "r+") as source:
+            source.build_overviews([2])
+    assert {"a.tif.msk", "a.tif.ovr", "a.tif.aux.xml", "a.tfw"} <= {*os.listdir(tmp_path)}
+    write(path, BANDS[1], overwrite=True)
+    assert os.listdir(tmp_path) == ["a.tif"]
+    assert_array_equal(read(path), BANDS[1])
+
+
+def test_a_cloud_optimized_geotiff(tmp_path):
+    create(tmp_path / "a.tif", np.tile(BANDS * VALID, (50, 50)), nodata=0, **GRID).close()
+    with rewrite(tmp_path / "a.tif", format="cog") as output:
+        assert output.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert (output.overviews(1), output.nodata, output.transform) == ([2], 0, GRID["transform"])
+        assert_array_equal(output.read(), np.tile(BANDS * VALID, (50, 50)))
+    with pytest.raises(ValueError, match="the suffix is not that of cog"):
+        write(tmp_path / "b.png", BANDS[0], format="cog")

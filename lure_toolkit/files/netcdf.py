@@ -1,0 +1,100 @@
+"""NetCDF, through xarray and h5netcdf."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py  # noqa: F401 - h5netcdf would miss it only later
+import xarray as xr
+from xarray.backends import H5NetCDFStore
+
+from . import cube_writing, cubes
+from .encoding import Encoding
+from .errors import RefusalError
+from .formats import start_of
+from .header import COORDINATES, GRID
+from .scene import Place, Scene
+from .watching import Watch
+
+KEEPS = GRID, COORDINATES
+_STORAGE = (
+    "chunksizes",
+    "zlib",
+    "complevel",
+    "shuffle",
+    "fletcher32",
+    "_FillValue",
+    "coordinates",
+    "char_dim_name",
+    "dtype",
+)
+
+choose_encoding = cube_writing.choose_encoding
+
+
+@contextmanager
+def open_groups(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the Dataset of each group. No values are read."""
+    options: dict[str, Any] = cubes.AS_STORED | {"cache": False, "create_default_indexes": False}
+    if (start := start_of(path)).startswith(b"CDF\5"):
+        raise RefusalError("is NetCDF with 64-bit data (CDF-5); convert it with nccopy -k nc4")
+    if start.startswith(b"CDF"):
+        groups = {"/": xr.open_dataset(path, engine="scipy", **options)}
+    else:
+        groups = xr.open_groups(path, engine="h5netcdf", phony_dims="sort", **options)
+    with ExitStack() as stack:
+        for dataset in groups.values():
+            stack.enter_context(dataset)
+        yield groups
+
+
+def read(path: Path) -> Scene:
+    """Read the variables that share the main grid as bands."""
+    return cubes.read(path, open_groups)
+
+
+def save(path: Path, scene: Scene, encoding: Encoding | None) -> None:
+    """Write NetCDF-4, with all else that a cube came with."""
+    with tile_writer(path, scene, scene.shape, encoding, 1) as write:
+        write((), scene)
+
+
+@contextmanager
+def tile_writer(
+    path: Path, sample: Scene, shape: tuple[int, ...], encoding: Encoding | None, threads: int
+) -> Iterator[Callable[[Place, Scene], None]]:
+    """Yield a function that writes one window."""
+    with Watch() as watch, watch.open(path, "w+b") as file, h5netcdf.File(file, "w") as root:
+
+        def open_store(group: str, dataset: Any) -> H5NetCDFStore:
+            for own in dataset.variables.values():
+                if (chunks := own.encoding.get("chunks")) and "chunksizes" not in own.encoding:
+                    own.encoding |= {"chunksizes": tuple(map(min, chunks, own.shape)), "zlib": True}
+                own.encoding = {key: own.encoding[key] for key in _STORAGE if key in own.encoding}
+                own.attrs = _plain(own.attrs)
+            dataset.attrs = _plain(dataset.attrs)
+            return H5NetCDFStore(root, group=group, mode="w")
+
+        with cube_writing.tile_writer(open_store, sample, shape, encoding) as write:
+
+            def write_checked(place: Place, tile: Scene) -> None:
+                write(place, tile)
+                watch.check()
+
+            yield write_checked
+
+
+def _plain(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Return attributes that NetCDF can hold. Those of Zarr may be any JSON."""
+    return {
+        key: json.dumps(value) if _is_nested(value) else value for key, value in attributes.items()
+    }
+
+
+def _is_nested(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, list) or _is_nested(item) for item in value)
+    return isinstance(value, dict | bool | None)

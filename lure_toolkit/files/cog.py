@@ -12,7 +12,6 @@ from . import hyperstack, rasters, tiff
 from .encoding import Encoding
 from .header import GRID, POINTS
 from .scene import Place, Scene, as_bands, header_of
-from .sidecars import write_spare_points
 
 KEEPS = GRID, POINTS
 
@@ -53,7 +52,6 @@ def _copied_to(path: Path, like: Scene, threads: int) -> Iterator[Path]:
     for made in path.parent.glob("draft-*"):
         if not made.name.startswith(path.name):
             made.unlink()
-    write_spare_points(path, header_of(like))
     with hyperstack.open_whole(path) as file:  # GDAL does not always notice a full disk
         for page in file.pages:
             ends = np.add(page.dataoffsets, page.databytecounts)

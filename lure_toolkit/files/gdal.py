@@ -161,10 +161,9 @@ def _read_bands(dataset: DatasetReader, indexes: list[int], window: Window | Non
 
 def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
     points, points_crs = dataset.gcps
-    tags, spare_points = _lasting(dataset.tags()), None
+    tags = _lasting(dataset.tags())
     if not dataset.transform.is_identity:
         georeference = {"crs": dataset.crs, "transform": dataset.transform}
-        spare_points = (points, points_crs) if points else None
     elif points:
         georeference = {"crs": points_crs or rasterio.CRS(), "gcps": points}
         tags.pop("AREA_OR_POINT", None)  # under "Point", GDAL moves GCPs a pixel at each copy
@@ -183,7 +182,7 @@ def _read_header(dataset: DatasetReader, indexes: list[int]) -> RasterHeader:
         has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0],
         driver=dataset.driver,
         domains=domains,
-        spare_points=spare_points,
+        has_spare_points=bool(points) and "gcps" not in georeference,
     )
 
 

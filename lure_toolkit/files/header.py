@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 # The kinds of geometry that a file may have. A format's module lists those that it `KEEPS`.
 GRID = "georeferencing"
 POINTS = "ground control points or sensor model"
+SPARE_POINTS = "ground control points beside its map grid"
 COORDINATES = "coordinates and other variables"
 PIXEL_SIZE = "pixel size and channel names"
 VOLUME = "spacing, origin and direction"
@@ -36,14 +37,17 @@ class RasterHeader:
     has_mask: bool = False
     driver: str | None = None
     domains: dict[str, dict[str, str]] = field(default_factory=dict)  # more of GDAL's tags
-    spare_points: tuple[Any, Any] | None = None  # GCPs and their CRS, beside a transform
+    has_spare_points: bool = False
 
     @property
     def geometry(self) -> tuple[str, ...]:
         """The kinds of georeferencing that it has."""
-        has_points = self.rpcs or self.spare_points or "gcps" in self.georeference
-        has_points = has_points or "GEOLOCATION" in self.domains
-        return (GRID,) * ("transform" in self.georeference) + (POINTS,) * bool(has_points)
+        kinds = {
+            GRID: "transform" in self.georeference,
+            POINTS: self.rpcs or "gcps" in self.georeference or "GEOLOCATION" in self.domains,
+            SPARE_POINTS: self.has_spare_points,
+        }
+        return tuple(kind for kind, is_present in kinds.items() if is_present)
 
 
 def plain_bands(count: int) -> tuple[BandHeader, ...]:

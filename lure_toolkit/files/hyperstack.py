@@ -2,6 +2,7 @@
 
 import logging
 import math
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ PAGES_DIFFER = "its pages differ in size or type; save each as its own file"
 _PAGES_MISSING = (
     "is cut short or damaged, and pages are missing; copy it again, with any other parts"
 )
-_GDAL_METADATA, _GDAL_NODATA = 42112, 42113
+_DESCRIPTION, _GDAL_METADATA, _GDAL_NODATA = 270, 42112, 42113
 _IMAGEJ_LAYOUT = "ImageJ", "images", "channels", "slices", "frames", "hyperstack", "order"
 _IMAGEJ_TYPES = np.uint8, np.uint16, np.int16, np.float32
 _SMOOTH = 2**13  # a table for display has no larger step between neighbouring colours
@@ -62,28 +63,20 @@ class StackHeader:
 
 @contextmanager
 def open_whole(path: Path) -> Iterator[TiffFile]:
-    """Open a TIFF. Where tifffile would log that pages are missing and go on, refuse it."""
-    thread, faults = threading.get_ident(), []
+    """Open a TIFF. Where tifffile would only log that pages are missing, refuse it."""
+    thread = threading.get_ident()
 
-    def record(entry: logging.LogRecord) -> bool:
-        if entry.thread == thread:
-            text = entry.getMessage()
-            is_fault = entry.levelno >= logging.ERROR and "TiffTag" not in text
-            faults.extend([text] if is_fault or "corrupted" in text or "contains" in text else [])
+    def is_foreign(entry: logging.LogRecord) -> bool:
         return entry.thread != thread
 
-    (logger := logging.getLogger("tifffile")).addFilter(record)
+    (logger := logging.getLogger("tifffile")).addFilter(is_foreign)
     try:
         with TiffFile(path) as file:
-            series = []
-            if len(file.pages) and is_hyperstack(file):
-                check_size(_claimed_values(file), in_tiles=len(file.pages) == 1)
-                series = file.series
-            if faults or any(None in each.pages for each in series if each.kind == "ome"):
+            if not (len(file.pages) and _has_all_pages(file) and _has_all_planes(file)):
                 raise RefusalError(_PAGES_MISSING)
             yield file
     finally:
-        logger.removeFilter(record)
+        logger.removeFilter(is_foreign)
 
 
 def is_hyperstack(file: TiffFile) -> bool:
@@ -209,11 +202,30 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
             writer.write(one, **options | ({"description": None} if number else {}))
 
 
-def _claimed_values(file: TiffFile) -> int:
-    """Return the size that the metadata state. tifffile takes memory for each plane of it."""
+def _has_all_pages(file: TiffFile) -> bool:
+    """Whether the chain of pages ends as it should, and the first has its description."""
+    handle, layout, first = file.filehandle, file.tiff, file.pages.first
+    handle.seek(file.pages.next_page_offset or 0)
+    if handle.read(layout.offsetsize) != bytes(layout.offsetsize) and not file.is_scanimage:
+        return False
+    handle.seek(first.offset)
+    (count,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+    codes = np.frombuffer(handle.read(count * layout.tagsize), f"{layout.byteorder}u2")
+    return _DESCRIPTION in first.tags or _DESCRIPTION not in codes[:: layout.tagsize // 2]
+
+
+def _has_all_planes(file: TiffFile) -> bool:
+    """Whether the file holds all that the metadata of OME or ImageJ state."""
+    if not ((file.is_ome or file.is_imagej) and is_hyperstack(file)):
+        return True
     if file.is_ome:
-        return omexml.count_values(file.ome_metadata or "")
-    return file.pages.first.size * int((file.imagej_metadata or {}).get("images", 1))
+        claimed = omexml.count_values(file.ome_metadata or "")
+    else:
+        plane = file.pages.first.imagelength * file.pages.first.imagewidth
+        claimed = plane * int((file.imagej_metadata or {}).get("images", 1))
+    check_size(claimed, in_tiles=len(file.pages) == 1)  # tifffile takes memory for each plane
+    has_gaps = any(page is None for each in file.series if file.is_ome for page in each.pages)
+    return sum(each.size for each in file.series) >= claimed and not has_gaps
 
 
 def _is_for_display(file: TiffFile, page: TiffPage) -> bool:

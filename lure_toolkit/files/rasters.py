@@ -18,7 +18,6 @@ from . import gdal
 from .encoding import Encoding, has_gaps, single_precision
 from .header import RasterHeader
 from .scene import Place, Scene, as_bands, as_frames, check_markable, header_of
-from .sidecars import write_spare_points
 from .watching import Watch
 
 DESCRIPTION = "TIFFTAG_IMAGEDESCRIPTION"
@@ -61,7 +60,6 @@ def save_pages(path: Path, scene: Scene, encoding: Encoding, profile: Profile) -
             more = {"opener": watch.open} | ({"append_subdataset": True} if number else {})
             with _new_page(path, scene, frame.shape[:2], encoding, options | more) as page:
                 _write_pixels(page, frame, alpha, encoding, has_mask)
-    write_spare_points(path, header)
 
 
 @contextmanager
@@ -98,7 +96,6 @@ def tile_writer(
                 watch.check()
 
         yield write
-    write_spare_points(path, header)
 
 
 def _needs_mask(encoding: Encoding) -> bool:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from .header import RasterHeader
 
@@ -27,8 +27,8 @@ def write_georeference(path: Path, header: RasterHeader | None, world_suffix: st
         path.with_suffix(world_suffix).write_text("".join(lines))
         SubElement(root, "SRS").text = _wkt(place.get("crs"))
         SubElement(root, "GeoTransform").text = ", ".join(map(repr, transform.to_gdal()))
-    if points := (place["gcps"], place["crs"]) if "gcps" in place else header.spare_points:
-        add_points(root, *points)
+    if "gcps" in place:
+        add_points(root, place["gcps"], place["crs"])
     for domain, tags in {
         "RPC": header.rpcs,
         "GEOLOCATION": header.domains.get("GEOLOCATION"),
@@ -38,20 +38,6 @@ def write_georeference(path: Path, header: RasterHeader | None, world_suffix: st
             for key, text in tags.items():
                 SubElement(metadata, "MDI", key=key).text = text
     ElementTree(root).write(f"{path}.aux.xml", encoding="utf-8")
-
-
-def write_spare_points(path: Path, header: RasterHeader) -> None:
-    """Keep the ground control points of a raster that holds either these or a transform."""
-    if header.spare_points is None:
-        return
-    sidecar = Path(f"{path}.aux.xml")
-    root = parse(sidecar).getroot() if sidecar.exists() else Element("PAMDataset")
-    if root.find("SRS") is None:  # or else GDAL takes the points for all the georeferencing
-        SubElement(root, "SRS").text = _wkt(header.georeference.get("crs"))
-    transform = header.georeference["transform"].to_gdal()
-    SubElement(root, "GeoTransform").text = ", ".join(map(repr, transform))
-    add_points(root, *header.spare_points)
-    ElementTree(root).write(sidecar, encoding="utf-8")
 
 
 def add_points(root: Element, points: list[Any], crs: Any) -> None:

@@ -59,6 +59,7 @@ def tile_writer(
     version, store = groups["/"].encoding.get(_VERSION) if groups else None, LocalStore(path)
 
     def open_store(group: str, dataset: Any) -> ZarrStore:
+        dataset.encoding.pop("unlimited_dims", None)
         for own in dataset.variables.values():
             if chunks := own.encoding.get("chunksizes"):
                 own.encoding.setdefault("chunks", chunks)

@@ -105,7 +105,7 @@ def test_the_tint_of_a_channel_is_no_colour(tmp_path):
     scene, output = rewrite(tmp_path / "a.tif")
     with output:
         assert_array_equal(scene, stack)
-        assert_array_equal(output.imagej_metadata["LUTs"], green >> 8)
+        assert_array_equal(output.imagej_metadata["LUTs"], [green >> 8])
 
 
 @pytest.mark.parametrize("layout", ["contig", "separate"])
@@ -134,7 +134,7 @@ def test_a_truncated_stack_is_refused(tmp_path, caplog, options, kept):
 def test_planes_that_the_document_claims_are_not_made_up(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.ome.tif", STACK)
     document = tifffile.tiffcomment(path)
-    for times in (3, 10**9):
+    for times, cause in (3, "pages are missing"), (10**9, r"limit is 2\*\*30"):
         tifffile.tiffcomment(path, document.replace('SizeT="2"', f'SizeT="{times}"'))
-        with refusal(path, r"pages are missing|limit is 2\*\*30"):
+        with refusal(path, cause):
             read(path)

@@ -236,9 +236,10 @@ def test_points_beside_a_transform(tmp_path):
         <GeoTransform>5e5, 10, 1, 4e6, 2, -10</GeoTransform><VRTRasterBand dataType="Byte"/>
         <GCPList Projection="EPSG:4326"><GCP Pixel="1" Line="2" X="3" Y="4"/></GCPList></VRTDataset>"""
     )
-    with rewrite(tmp_path / "a.vrt") as output:
+    with pytest.warns(UserWarning, match="cannot hold the input's ground control points beside"):
+        output = rewrite(tmp_path / "a.vrt")
+    with output:
         assert (output.crs, output.transform) == (GRID["crs"], GRID["transform"])
-        assert [(p.col, p.row, p.x, p.y) for p in output.gcps[0]] == [(1, 2, 3, 4)]
 
 
 def test_old_sidecars_go_with_the_old_file(tmp_path):

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from lure_toolkit.cli import options
-from lure_toolkit.cli.output import print_json
+from lure_toolkit.cli.output import Outcome, error_text, print_json
 
 
 def denoise(
@@ -51,15 +51,24 @@ def denoise(
     ] = None,
     seed: options.Seed = 0,
     dtype: options.Dtype = None,
+    format: Annotated[
+        str | None,
+        Option(help="The format to write, such as tif, cog, nc or nii.gz. By default the input's."),
+    ] = None,
+    table: Annotated[
+        Path | None, Option(help="Save each file's noise, denoiser and gain as a .csv file.")
+    ] = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Estimate the noise, tune a denoiser and write the despeckled image."""
     from lure_toolkit import files
-    from lure_toolkit.cli.batch import run_batch, run_stack
+    from lure_toolkit.cli.batch import Batch, Result, as_record
     from lure_toolkit.cli.file_job import FileJob, Paths
     from lure_toolkit.cli.job import Job
+    from lure_toolkit.cli.table import Row, check_table, save_table, show_skipped, show_table
+    from lure_toolkit.files.formats import is_store
     from lure_toolkit.runtime.cluster import on_cluster
 
     tuning = Job(
@@ -67,14 +76,36 @@ def denoise(
         quiet or as_json, device, workers, model, smoothing, stack, axes, sample, adapt,
     )  # fmt: skip
     command = None if report is None else shlex.join(["lure", *context.obj])
-    job = FileJob(tuning, params, saved_noise, dtype, overwrite, command)
-    sources = files.find_inputs(inputs)
+    job = FileJob(tuning, params, saved_noise, dtype, overwrite, command, format)
+    sources, skipped = files.find_files(inputs)
+    is_folder = output.is_dir() and not is_store(output)
+    is_batch = is_folder or [Path(text) for text in inputs] != sources[:1]
+    batch = Batch(job, inputs, sources, output, report)
+    if is_batch:
+        batch.make_folders()
+    if table is not None:
+        check_table(table, [*sources, output, report or output], overwrite=overwrite)
     with on_cluster(scheduler) as client:
-        if [Path(text) for text in inputs] == sources[:1] and not output.is_dir():
+        if is_batch:
+            results: dict[Path, Result] = batch.run_as_stack(client) if stack else batch.run(client)
+        else:
             paths = Paths(sources[0], output, report)
-            paths.label(job.run([paths], overwrite=overwrite, client=client)).show(as_json, quiet)
-            return
-        records = (run_stack if stack else run_batch)(job, sources, output, report, client)
-    if as_json:
-        print_json(records)
-    raise typer.Exit(int(any("error" in record for record in records)))
+            outcome = paths.label(job.run([paths], overwrite=overwrite, client=client))
+            outcome.show(as_json, quiet)
+            results = {paths.source: outcome}
+
+    rows = [
+        Row.of(result)
+        if isinstance(result, Outcome)
+        else Row(str(source), "failed", notes=[error_text(result)])
+        for source, result in results.items()
+    ]
+    rows += [Row(str(path), "skipped", notes=[reason]) for path, reason in skipped.items()]
+    if is_batch and as_json:
+        print_json([as_record(*each) for each in results.items()])
+        show_skipped([] if quiet else rows)
+    elif is_batch and not quiet:
+        show_table(rows)
+    if table is not None:
+        save_table(table, rows, overwrite=overwrite)
+    raise typer.Exit(int(any(row.status == "failed" for row in rows)))

@@ -1,6 +1,7 @@
 """What ``lure denoise`` does with one file, or with one stack of files."""
 
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ from lure_toolkit.cli.output import Outcome, noise_record, tuning_outcome
 from lure_toolkit.denoisers.base import Denoiser, describe
 from lure_toolkit.denoisers.registry import builtin_name
 from lure_toolkit.denoisers.smoothing import scaled_amount
-from lure_toolkit.files import Scene
+from lure_toolkit.files import Output, Scene
+from lure_toolkit.files.formats import format_named
 from lure_toolkit.images import ImageSet, open_images
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.causes import enlargement
@@ -50,9 +52,12 @@ class FileJob:
     dtype: str | None
     overwrite: bool
     command: str | None
+    format: str | None = None
 
     def __post_init__(self) -> None:
         job = self.tuning
+        if self.format is not None:
+            format_named(self.format)  # refuses a wrong name now
         if self.saved_noise and not (self.params or job.model):
             raise ValueError("--saved-noise goes with --params or --model; leave it out.")
         self.saved = None if self.params is None else self._load(self.params)
@@ -63,14 +68,16 @@ class FileJob:
     def settings(self) -> str:
         """All that a result depends on, besides its input."""
         names = [field.name for field in fields(Job) if field.name not in ("quiet", "workers")]
-        own = self.saved, self.saved_noise, self.dtype
+        own = self.saved, self.saved_noise, self.dtype, self.format
         return repr([*(getattr(self.tuning, name) for name in names), *own])
 
     def run(self, each: list[Paths], *, overwrite: bool, client: Any = None) -> Outcome:
         """Read, tune or apply, and write. Several files are one stack."""
         (source, target, page), job = each[0], self.tuning
-        sources, targets = [paths.source for paths in each], [paths.target for paths in each]
-        conversion = Conversion.checked(sources, targets, self._open, self.dtype, overwrite)
+        outputs = [
+            Output(p.target, self.dtype, self.format, overwrite, self.settings) for p in each
+        ]
+        conversion = Conversion.checked([paths.source for paths in each], outputs, self._open)
         if page is not None:
             files.check_target(page, overwrite=overwrite)
             if page.resolve() in (source.resolve(), target.resolve()):
@@ -93,7 +100,7 @@ class FileJob:
 
             labels: dict[str, Any] = {"title": source.name, "command": self.command}
             write_report(page, opened.held(), result, **labels, overwrite=overwrite)
-        return outcome
+        return replace(outcome, notes=[*conversion.notes, *outcome.notes])
 
     def _load(self, path: Path) -> Denoiser:
         job = self.tuning
@@ -111,10 +118,11 @@ class FileJob:
         return saved.replace(job.fixed, scale=job.scale)
 
     def _open(self, scene: Scene | list[Scene]) -> ImageSet:
+        job = copy(self.tuning)
+        job.stack = True if isinstance(scene, list) else job.stack
         if self.saved_noise == "measure":  # the saved kind of noise must not decide the scale
-            scale = (self.saved or self.tuning.denoiser).scale
-            return open_images(scene, scale=scale, **self.tuning.opening)
-        return self.tuning.open(scene, self.saved)
+            return open_images(scene, scale=(self.saved or job.denoiser).scale, **job.opening)
+        return job.open(scene, self.saved)
 
     def _other_noise(self, opened: ImageSet) -> NoiseModel | None:
         """Return the model to use in place of a saved one, and refuse one that clearly misfits."""

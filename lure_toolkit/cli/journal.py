@@ -1,21 +1,27 @@
 """The record by which an interrupted batch goes on where it stopped."""
 
+import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from lure_toolkit.cli.output import Outcome
+
+_DONE = "It was done before the interruption."
 NAME = ".lure-batch"
 
 
 class Journal:
     """A hidden file in the output folder, with a line as each file starts and as it ends.
 
-    An output counts as done only for the same settings, while it and its input are unchanged.
+    Each set of inputs and settings has its own, so that two runs leave each other alone. An output
+    counts as done only while it and its input are unchanged.
     """
 
     def __init__(self, folder: Path, settings: str) -> None:
-        self._path, self._settings = folder / NAME, settings
+        digest = hashlib.blake2s(ascii(settings).encode(), digest_size=8).hexdigest()
+        self._path = folder / f"{NAME}-{digest}"
         self._entries: dict[str, dict[str, Any]] = {}
         for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
             with suppress(ValueError):  # a kill may have cut it short
@@ -25,20 +31,24 @@ class Journal:
     def made(self, source: Path, outputs: list[Path]) -> list[bool]:
         """Tell for each output whether an earlier run of this batch wrote it."""
         entry = self._entries.get(source.name, {})
-        if (entry.get("settings"), entry.get("source")) != (
-            self._settings,
-            _origin(source, outputs),
-        ):
+        if entry.get("source") != _origin(source, outputs):
             return [False] * len(outputs)
         # A file that was started, but not recorded as ended, is ours if it has changed since.
         return [
-            now is not None and (now == then) == entry["ended"]
+            now is not None and (now == then) == ("outcome" in entry)
             for now, then in zip(map(_stamp, outputs), entry["outputs"], strict=True)
         ]
 
-    def record(self, source: Path, outputs: list[Path], *, ended: bool) -> None:
-        """Note the state of the outputs, before the work or after it."""
-        entry = {"name": source.name, "settings": self._settings, "ended": ended}
+    def outcome(self, source: Path) -> Outcome:
+        """Return what an earlier run found for a file that it has done."""
+        lines, record, notes = self._entries[source.name].get("outcome", ({}, {}, []))
+        return Outcome(lines, record | {"skipped": True}, [*dict.fromkeys([*notes, _DONE])])
+
+    def record(self, source: Path, outputs: list[Path], outcome: Outcome | None) -> None:
+        """Note the state of the outputs: before the work, or after it with its outcome."""
+        entry: dict[str, Any] = {"name": source.name}
+        if outcome is not None:
+            entry["outcome"] = outcome.lines, outcome.record, [*outcome.notes]
         entry |= {"source": _origin(source, outputs), "outputs": [*map(_stamp, outputs)]}
         with suppress(OSError), self._path.open("a") as file:  # the outputs report a full disk
             file.write(f"\n{json.dumps(entry)}")

@@ -77,11 +77,13 @@ def print_json(record: Mapping[str, Any] | list[Any]) -> None:
     print(json.dumps(record))
 
 
-def print_error(error: Exception, about: Any = None) -> str:
-    """Print the error as one line on standard error, and return its text."""
+def error_text(error: Exception, about: Any = None) -> str:
+    """Return the error as one line that names the file which it concerns."""
     text = error.format_message() if hasattr(error, "format_message") else str(error)
     text = " ".join(text.split()) or type(error).__name__
-    if about is not None and str(about) not in text:
-        text = f"{about}: {text}"
-    print(f"error: {text}", file=sys.stderr)
-    return text
+    return text if about is None or str(about) in text else f"{about}: {text}"
+
+
+def print_error(error: Exception, about: Any = None) -> None:
+    """Print the error as one line on standard error."""
+    print(f"error: {error_text(error, about)}", file=sys.stderr)

@@ -11,7 +11,7 @@ import rasterio.shutil
 from . import hyperstack, rasters, tiff
 from .encoding import Encoding
 from .header import GRID, POINTS
-from .scene import Place, Scene, as_bands, header_of
+from .scene import Place, Scene, as_bands
 
 KEEPS = GRID, POINTS
 

@@ -35,7 +35,7 @@ def transform_of(dataset: Any, rows: str, columns: str) -> rasterio.Affine | Non
 def georeference_of(dataset: Any, name: str, rows: str, columns: str) -> dict[str, Any]:
     """Return the keywords of ``rasterio.open`` that place a variable on the ground."""
     mappings = dataset[name].attrs.get("grid_mapping"), "spatial_ref", "crs"
-    mapping = next((dataset[key].attrs for key in mappings if key in dataset.variables), {})
+    mapping: Any = next((dataset[key].attrs for key in mappings if key in dataset.variables), {})
     transform = transform_of(dataset, rows, columns)
     if transform is None and "GeoTransform" in mapping and rows not in dataset.variables:
         transform = rasterio.Affine.from_gdal(*map(float, mapping["GeoTransform"].split()))

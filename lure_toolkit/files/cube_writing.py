@@ -21,7 +21,7 @@ from .scene import Place, Scene, as_standard, check_fit, frame_axes
 _DIMENSIONS = {"T": "time", "Z": "z", "Y": "y", "X": "x"}
 _PACKING = "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"
 _RANGES = "valid_range", "valid_min", "valid_max"
-_CHUNK = 512
+_CHUNK = 256  # the side of the smallest tile
 
 
 def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding | None:
@@ -100,23 +100,53 @@ def _split(header: CubeHeader, pixels: np.ndarray) -> Iterator[tuple[Variable, n
 def _layout(like: Scene, shape: tuple[int, ...], encoding: Encoding | None) -> CubeHeader:
     """Return the content of the output, with blanks for the variables of the image."""
     header = like.header if isinstance(like.header, CubeHeader) else _new_header(like, shape)
-    dataset, pairs, variables = header.groups[header.group].copy(), header.pairs, []
-    for number, variable in enumerate(header.variables):
-        own, name = dataset.variables[variable.name].copy(deep=False), variable.name
+    dataset, variables = header.groups[header.group].copy(), header.variables
+    if header.pairs:
+        dataset, variables = _with_amplitudes(dataset, header)
+    written = []
+    for variable in variables:
+        own = dataset.variables[variable.name].copy(deep=False)
         own.attrs.pop("actual_range", None)
-        is_amplitude = number in pairs.partners or own.dtype.kind == "c"
-        if number in pairs.partners or number not in pairs.kept:
-            del dataset[name]
-            if number not in pairs.kept:
-                continue
-            name, own.attrs["units"] = pairs.name_of(number), "amplitude"
-            own.attrs.pop("long_name", None)
         is_image = any(band.labelled_as_image is not False for band in variable.bands)
-        if is_amplitude or (encoding is not None and is_image and encoding.dtype != own.dtype):
+        is_asked = encoding is not None and is_image and encoding.dtype != own.dtype
+        if is_asked or variable.encoding.dtype.kind == "c":
             variable, own = _retyped(variable, own, encoding.dtype if encoding else np.dtype("f4"))
-        dataset[name] = own
-        variables.append(replace(variable, name=name))
-    return CubeHeader(header.groups | {header.group: dataset}, header.group, tuple(variables))
+        if shape != like.shape:
+            own.encoding = _with_small_chunks(own, variable.letters)
+        dataset[variable.name] = own
+        written.append(variable)
+    return CubeHeader(header.groups | {header.group: dataset}, header.group, tuple(written))
+
+
+def _with_amplitudes(dataset: Any, header: CubeHeader) -> tuple[Any, tuple[Variable, ...]]:
+    """Return the content with one band, marked as complex, in place of each pair."""
+    pairs, first = header.pairs, header.variables[0]
+    names = [pairs.name_of(n) if n in pairs.partners else pairs.bands[n].name for n in pairs.kept]
+    joined = Encoding(np.dtype(np.complex64))
+    if "C" in first.letters:
+        axis = header.dimension("C")
+        dataset = dataset.isel({axis: pairs.kept}).assign_coords({axis: names})
+        dataset[first.name].attrs.pop("long_name", None)
+        return dataset, (replace(first, bands=tuple(map(Band, names)), encoding=joined),)
+    variables = list(header.variables)
+    for real, imaginary in pairs.partners.items():
+        i, name = variables[real], pairs.name_of(real)
+        dataset = dataset.drop_vars(variables[imaginary].name).rename({i.name: name})
+        labels = {key: value for key, value in dataset[name].attrs.items() if key != "long_name"}
+        dataset[name].attrs = labels | {"units": "amplitude"}
+        variables[real] = replace(i, name=name, encoding=joined)
+    return dataset, tuple(variables[number] for number in pairs.kept)
+
+
+def _with_small_chunks(own: Any, letters: str) -> dict[str, Any]:
+    """Return a variable's storage with chunks that no tile has to write twice."""
+    chunks = tuple(
+        min(n, _CHUNK) if c in "YX" else 1 for c, n in zip(letters, own.shape, strict=True)
+    )
+    keys = [key for key in ("chunks", "chunksizes") if own.encoding.get(key)]
+    return {key: value for key, value in own.encoding.items() if key != "shards"} | dict.fromkeys(
+        keys, chunks
+    )
 
 
 def _retyped(variable: Variable, own: Any, dtype: np.dtype) -> tuple[Variable, Any]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from lure_toolkit.images.axes import Layout
 from lure_toolkit.images.bands import Band
-from lure_toolkit.images.forms import form_of
+from lure_toolkit.images.forms import labelled_image
 from lure_toolkit.images.pairs import Pairs
 from lure_toolkit.images.scales import scale_of_unit
 from lure_toolkit.images.tiles import is_large
@@ -33,6 +33,7 @@ Opener = Callable[[Path], AbstractContextManager[dict[str, Any]]]
 """From a path to its Datasets, under the names of their groups."""
 
 _ORDER = "TZYXC"
+_STRIP_VALUES = 2**25
 _SHORTEST_SIDE = 5  # the bounds of cells have sides up to four
 
 
@@ -77,7 +78,9 @@ class CubeHeader:
         """The bands that are complex data."""
         is_plain = all("C" not in variable.letters for variable in self.variables)
         bands = [band for variable in self.variables for band in variable.bands]
-        return Pairs.among(bands) if is_plain else Pairs(tuple(bands), {})
+        return (
+            Pairs.among(bands) if is_plain or len(self.variables) == 1 else Pairs(tuple(bands), {})
+        )
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -138,7 +141,9 @@ class CubeHeader:
             parts.append(values if "C" in variable.letters else values[..., None])
         pixels = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
         if self.pairs:
-            pixels = self.pairs.join(pixels, [each.encoding.nodata for each in self.variables])
+            pixels = self.pairs.join(
+                pixels, [v.encoding.nodata for v in self.variables for _ in v.bands]
+            )
         return pixels if "C" in axes else pixels[..., 0]
 
 
@@ -225,8 +230,8 @@ class LargeCube:
     like: Scene
 
     def __getitem__(self, index: Place) -> np.ndarray:
-        with self.reader() as read:
-            pixels = read(index).pixels
+        with self._opened() as header, reading(self.path):
+            pixels = header.read(index)
         has_bands = self.like.channel_axis is not None and len(index) == len(self.shape)
         return pixels[..., index[-1]] if has_bands else pixels
 
@@ -238,15 +243,33 @@ class LargeCube:
     @contextmanager
     def reader(self) -> Iterator[Callable[[Place], Scene]]:
         """Keep the file open, and yield a function from a window to its `Scene`."""
-        with plain_input(self.path) as name, ExitStack() as stack:
-            with reading(self.path):
-                header = replace(self.like.header, groups=stack.enter_context(self.opener(name)))
+        with self._opened() as header:
+            across = (self.like.axes or "").index("X")
+
+            @lru_cache(maxsize=1)
+            def read_strip(place: Place) -> np.ndarray:
+                with reading(self.path):
+                    return header.read(place)
 
             def read(place: Place) -> Scene:
-                with reading(self.path):
-                    return replace(self.like, pixels=header.read(place), header=None)
+                # A chunk may be as wide as the cube, so the tiles of one row share a read.
+                frames = (
+                    len(range(n)[span]) for n, span in zip(self.shape, place[:across], strict=False)
+                )
+                if math.prod((*frames, *self.shape[across:])) > _STRIP_VALUES:
+                    pixels = read_strip(place)
+                else:
+                    pixels = read_strip(place[:across])[(slice(None),) * across + (place[across],)]
+                return replace(self.like, pixels=np.array(pixels), header=None)
 
             yield read
+
+    @contextmanager
+    def _opened(self) -> Iterator[CubeHeader]:
+        with plain_input(self.path) as name, ExitStack() as stack:
+            with reading(self.path):
+                groups = stack.enter_context(self.opener(name))
+            yield replace(self.like.header, groups=groups)
 
 
 def _blanked(array: Any) -> Any:
@@ -262,7 +285,7 @@ def _variable(name: str, array: Any) -> Variable | None:
     """Return a variable that has numbers in rows and columns, without reading them."""
     if array.dtype.kind not in "buifc" or not array.size or not 2 <= array.ndim <= len(_ORDER):
         return None
-    (image,) = form_of(_blanked(array), Layout()).images
+    image = labelled_image(_blanked(array), Layout())
     if "Y" not in image.axes.labels:
         return None
     band, dtype = image.bands[0], np.dtype(np.uint8) if array.dtype == bool else array.dtype

@@ -54,7 +54,7 @@ def derive(source: Dataset, run: str) -> Dataset:
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     dataset.ImageType = _as_derived(source.get("ImageType"))
     series = source.get("SeriesInstanceUID")
-    dataset.SeriesInstanceUID = uid.generate_uid(entropy_srcs=series and [series, run] or None)
+    dataset.SeriesInstanceUID = uid.generate_uid(entropy_srcs=(series and [series, run]) or None)
     for keyword in ("ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
         if keyword in source:
             setattr(dataset, keyword, uid.generate_uid(entropy_srcs=[source[keyword].value, run]))
@@ -112,5 +112,7 @@ def _code(value: str, meaning: str) -> Dataset:
 
 
 def _item(**elements: Any) -> Dataset:
-    (item := Dataset()).update(elements)
+    item = Dataset()
+    for keyword, value in elements.items():
+        setattr(item, keyword, value)
     return item

@@ -9,7 +9,7 @@ from .formats import IMAGE_SUFFIXES, by_suffix, has_envi_header, is_dicom, is_st
 
 _SIDECARS = ".aux.xml", ".ovr", ".msk"
 _COMPANIONS = ".hdr", ".data", ".wld", ".prj", ".aux"
-_NO_IMAGE = "it is no image of a known format"
+_NO_IMAGE = "It is no image of a known format."
 
 
 class Found(NamedTuple):
@@ -48,14 +48,14 @@ def find_files(patterns: list[str]) -> Found:
 
 def _why_skipped(path: Path) -> str | None:
     if path.is_dir():
-        return None if is_store(path) else "it is a folder"
+        return None if is_store(path) else "It is a folder; name it, or use a pattern with **."
     if not path.is_file():
         return _NO_IMAGE
     with suppress(OSError):  # reading it will say why
         if is_dicom(start_of(path)):
             from .series import holds_pixels
 
-            return None if holds_pixels(path) else "it is a DICOM file without an image"
+            return None if holds_pixels(path) else "It is a DICOM file without an image."
         is_raw = path.suffix.lower() in ("", ".dat", ".bin", ".raw") and has_envi_header(path)
         return None if is_raw or path.name.lower().endswith(IMAGE_SUFFIXES) else _NO_IMAGE
     return None

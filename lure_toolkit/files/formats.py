@@ -40,10 +40,11 @@ class Format:
         return importlib.import_module(f"{__package__}.{self.module_name}")
 
 
+_TIFF_SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _TIFF_COMPANIONS = ".tfw", ".tifw", ".tiffw", ".rpb", "_rpc.txt"
 FORMATS = {
     "ome.tif": Format("ome", (".ome.tif", ".ome.tiff")),
-    "tif": Format("tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), _TIFF_COMPANIONS),
+    "tif": Format("tiff", (".tif", ".tiff"), _TIFF_SIGNATURES, _TIFF_COMPANIONS),
     "cog": Format("cog", (".tif", ".tiff"), companions=_TIFF_COMPANIONS),
     "png": Format("png", (".png",), (b"\x89PNG",), (".pgw", ".pngw")),
     "jpg": Format("jpeg", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), (".jgw", ".jpgw", ".jpegw")),

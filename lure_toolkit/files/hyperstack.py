@@ -198,8 +198,9 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
         watch.open(path, "w+b") as file,
         tifffile.TiffWriter(file, bigtiff=is_big, imagej=is_imagej, ome=False) as writer,
     ):
-        for number, one in enumerate(series):
-            writer.write(one, **options | ({"description": None} if number else {}))
+        for one in series:
+            writer.write(one, **options)
+            options["description"] = None
 
 
 def _has_all_pages(file: TiffFile) -> bool:

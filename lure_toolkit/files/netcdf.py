@@ -72,7 +72,10 @@ def tile_writer(
         def open_store(group: str, dataset: Any) -> H5NetCDFStore:
             for own in dataset.variables.values():
                 if (chunks := own.encoding.get("chunks")) and "chunksizes" not in own.encoding:
-                    own.encoding |= {"chunksizes": tuple(map(min, chunks, own.shape)), "zlib": True}
+                    own.encoding |= {
+                        "chunksizes": tuple(map(min, chunks, own.shape, strict=True)),
+                        "zlib": True,
+                    }
                 own.encoding = {key: own.encoding[key] for key in _STORAGE if key in own.encoding}
                 own.attrs = _plain(own.attrs)
             dataset.attrs = _plain(dataset.attrs)

@@ -26,7 +26,8 @@ def read(path: Path) -> Scene:
     if stored.size < math.prod(shape):
         raise RefusalError(CUT_SHORT)
     encoding = Encoding(dtype.newbyteorder("="))
-    return Scene(encoding.decode(stored.reshape(shape, order="CF"[is_fortran])), encoding=encoding)
+    stored = stored.reshape(shape, order="F" if is_fortran else "C")
+    return Scene(encoding.decode(stored), encoding=encoding)
 
 
 def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:

@@ -87,7 +87,7 @@ class Scene:
         )
         if "transform" not in ours or "transform" not in theirs:
             return True
-        rows, columns = self.shape[:2]
+        rows, columns = self.shape[(self.axes or "Y").index("Y") :][:2]
         corners = [(0, 0), (columns, 0), (0, rows)]
         moved = [~theirs["transform"] * (ours["transform"] * corner) for corner in corners]
         return ours["crs"] == theirs["crs"] and np.allclose(moved, corners, rtol=0, atol=0.1)
@@ -109,7 +109,7 @@ class Scene:
             raise RefusalError(f"the pixels are {values.dtype}, not numbers; pass a numeric array")
         values = values.astype(float_type(values.dtype), copy=False)
         if np.ma.is_masked(pixels):
-            values = np.where(np.ma.getmaskarray(pixels), np.nan, values)  # type: ignore[arg-type]
+            values = np.where(np.ma.getmaskarray(pixels), np.nan, values)
         return replace(self, pixels=without_infinities(values))
 
 

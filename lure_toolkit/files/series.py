@@ -35,7 +35,7 @@ def find_volumes(paths: Iterable[PathLike]) -> list[list[Path]]:
     for path in map(Path, paths):
         key, position = _place_of(path) or (path, 0.0)
         groups[key].append((position, path))
-    volumes = []
+    volumes: list[list[Path]] = []
     for group in groups.values():
         positions, ordered = zip(*sorted(group), strict=True)
         are_distinct = (np.diff(positions) > _SAME_PLACE).all()

@@ -27,9 +27,9 @@ choose_encoding = cube_writing.choose_encoding
 def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the Dataset of each group. No values are read."""
     store = LocalStore(path, read_only=True)
-    root = zarr.open(store, mode="r", use_consolidated=False) if _is_group(path) else None
-    if root is None:
+    if not _is_group(path):
         raise RefusalError("is a bare Zarr array; save it with xarray, or as a .npy file")
+    root = zarr.open_group(store, mode="r", use_consolidated=False)
     for name, member in root.members(max_depth=None):
         if isinstance(member, zarr.Array):
             _check_array(name, member)

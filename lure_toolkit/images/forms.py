@@ -12,6 +12,7 @@ from lure_toolkit.images.axes import ORDER, Axes, Layout, find_axes
 from lure_toolkit.images.bands import Band
 from lure_toolkit.images.covariance import find_matrix
 from lure_toolkit.images.image import Image, is_lazy
+from lure_toolkit.images.pairs import Pairs
 from lure_toolkit.images.scales import Scale
 
 _FILL_ATTRIBUTES = "_FillValue", "missing_value", "nodata", "nodatavals"
@@ -43,9 +44,9 @@ class Form(Protocol):
 def form_of(given: Any, layout: Layout) -> Form:
     """Return the form of an array, a masked array, an xarray object or a `Scene`."""
     if hasattr(given, "data_vars"):
-        return _DatasetForm(given, layout)
+        return _DatasetForm(_with_complex_variables(given), layout)
     if hasattr(given, "coords"):
-        return _DataArrayForm(given, layout)
+        return _DataArrayForm(_with_complex_bands(given, layout), layout)
     return _ArrayForm(given, layout)
 
 
@@ -82,7 +83,7 @@ class _DataArrayForm:
     scale: Scale | None = None
 
     def __init__(self, given: Any, layout: Layout) -> None:
-        self._given, self.images = given, [_labelled_image(given, layout)]
+        self._given, self.images = given, [labelled_image(given, layout)]
 
     def pack(self, images: list[Image], results: list[Any]) -> Any:
         return self._given.copy(data=results[0])
@@ -102,7 +103,7 @@ class _DatasetForm:
         plain = layout._replace(channel_axis=None)
         numeric = {n: v for n, v in given.data_vars.items() if v.dtype.kind in "buifc" and v.ndim}
         images = {
-            name: _labelled_image(
+            name: labelled_image(
                 variable, layout if layout.channel_axis in variable.dims else plain
             )
             for name, variable in numeric.items()
@@ -144,6 +145,37 @@ class _DatasetForm:
         return arrays
 
 
+def _with_complex_variables(dataset: Any) -> Any:
+    """Return a Dataset with one complex variable in place of each pair such as i_VV and q_VV."""
+    names = [*dataset.data_vars]
+    pairs = Pairs.among([Band(str(name)) for name in names])
+    for real, imaginary in pairs.partners.items():
+        i, q = dataset[names[real]], dataset[names[imaginary]]
+        dataset = dataset.drop_vars([i.name, q.name]).assign({pairs.name_of(real): _complex(i, q)})
+    return dataset
+
+
+def _with_complex_bands(array: Any, layout: Layout) -> Any:
+    """Return a DataArray whose bands are all such pairs as a complex one with half as many."""
+    if array.ndim < 3 or array.dtype.kind not in "if":
+        return array
+    image = labelled_image(array, layout)
+    if len((pairs := Pairs.among(image.bands)).kept) != len(pairs.partners):
+        return array
+    axis = array.dims[image.axes.labels.index("C")]
+    i, q = (array.isel({axis: [*part]}) for part in (pairs.partners, pairs.partners.values()))
+    return _complex(i, q).assign_coords({axis: [*map(pairs.name_of, pairs.partners)]})
+
+
+def _complex(real: Any, imaginary: Any) -> Any:
+    """Join two parts. Where xarray has masked a fill value of 0 in only one of them, it is 0."""
+    i, q = real.variable, imaginary.variable
+    values = (i.fillna(0) + np.complex64(1j) * q.fillna(0)).where(i.notnull() | q.notnull())
+    joined = real.copy(data=values.data).drop_encoding().assign_attrs(units="amplitude")
+    joined.attrs.pop("long_name", None)
+    return joined
+
+
 def _joined(variables: list[Image]) -> Image:
     if "C" in (first := variables[0]).axes.labels:
         return first
@@ -159,7 +191,7 @@ def _data_like(other: Any, labelled: Any) -> Any:
     return (other.transpose(*labelled.dims) if {*other.dims} == {*labelled.dims} else other).data
 
 
-def _labelled_image(array: Any, layout: Layout) -> Image:
+def labelled_image(array: Any, layout: Layout) -> Image:
     """Return the image of a DataArray, with the names, units and fills of its bands."""
     axes, attributes = find_axes(_checked(array).shape, layout, array), array.attrs
     count = axes.shape_of(array.shape)[2]

@@ -109,7 +109,7 @@ def _partial_prefix(path: Path) -> str:
 
 @contextmanager
 def _locked(path: Path, wait: float = 0.0) -> Iterator[bool]:
-    """Try to lock a file or a folder, and yield whether that worked. A lock dies with its process."""
+    """Try to lock a file or a folder, and yield whether that worked. A kill ends the lock."""
     with ExitStack() as stack:
         is_locked, deadline = False, time.monotonic() + wait
         if sys.platform != "win32":

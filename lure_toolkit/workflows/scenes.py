@@ -1,5 +1,6 @@
 """The main job from file to file, in bounded memory however large the scene."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -13,8 +14,9 @@ from numpy.typing import DTypeLike
 from lure_toolkit import files
 from lure_toolkit.denoisers.base import Denoiser
 from lure_toolkit.denoisers.running import context_of, denoise_image, denoise_planes
-from lure_toolkit.files import Scene
+from lure_toolkit.files import Output, Scene
 from lure_toolkit.files.opening import with_sample
+from lure_toolkit.files.scene import Place
 from lure_toolkit.images import Image, ImageSet, Scale
 from lure_toolkit.images.axes import Window
 from lure_toolkit.images.mapping import Context, map_tile
@@ -40,6 +42,7 @@ def denoise_file(
     stack: bool | None = None,
     nodata: float | None = None,
     dtype: DTypeLike | None = None,
+    format: str | None = None,
     overwrite: bool = False,
     scheduler: str | None = None,
     workers: int | None = None,
@@ -51,8 +54,8 @@ def denoise_file(
     Parameters
     ----------
     source, target : path-like
-        A large raster goes to a TIFF tile by tile.
-    dtype, overwrite
+        A large raster or cube goes tile by tile to GeoTIFF, ENVI, NetCDF or Zarr.
+    dtype, format, overwrite
         As in `write`.
     scheduler : str, optional
         The address of a dask.distributed cluster for the tiles.
@@ -73,7 +76,10 @@ def denoise_file(
     opener = partial(
         open_for, untuned, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
     )
-    conversion = Conversion.checked([Path(source)], [Path(target)], opener, dtype, overwrite)
+    output = Output(Path(target), dtype, format, overwrite)
+    conversion = Conversion.checked([Path(source)], [output], opener)
+    for note in conversion.notes:
+        warnings.warn(note, stacklevel=2)
     untuned = usual_for(conversion.opened, untuned) if denoiser is None else untuned
     with on_cluster(scheduler) as client:
         tuner = tuner_for(untuned, conversion.opened, progress=progress, **options)
@@ -91,26 +97,24 @@ class Conversion:
 
     scenes: list[Scene]
     opened: ImageSet
-    targets: list[Path]
-    dtype: DTypeLike | None
-    overwrite: bool
+    outputs: list[Output]
 
     @classmethod
     def checked(
-        cls,
-        sources: list[Path],
-        targets: list[Path],
-        opener: Callable[[Any], ImageSet],
-        dtype: DTypeLike | None,
-        overwrite: bool,
+        cls, sources: list[Path], outputs: list[Output], opener: Callable[[Any], ImageSet]
     ) -> Self:
         """Open the inputs, and raise now what writing would raise after the work."""
         scenes = [*map(files.open_scene, sources)]
-        opened = opener(scenes if len(scenes) > 1 else scenes[0])
-        conversion = cls(scenes, opened, targets, dtype, overwrite)
-        for target, like in zip(targets, conversion._likes, strict=True):
-            files.check_output(target, like=like, overwrite=overwrite)
+        conversion = cls(scenes, opener(scenes if len(scenes) > 1 else scenes[0]), outputs)
+        for output, like in zip(outputs, conversion._likes, strict=True):
+            output.check(like)
         return conversion
+
+    @property
+    def notes(self) -> list[str]:
+        """How the files were read, and what the outputs cannot hold of them."""
+        each = zip(self.scenes, self.outputs, strict=True)
+        return [*dict.fromkeys(n for s, output in each for n in (*s.notes, *output.losses(s)))]
 
     @property
     def image(self) -> Image:
@@ -132,8 +136,8 @@ class Conversion:
     def write(self, result: Any) -> None:
         """Write a result that is in memory: an array, or one for each file."""
         results = result if self._is_joined else [result]
-        for target, pixels, scene in zip(self.targets, results, self.scenes, strict=True):
-            files.write(target, pixels, like=scene, dtype=self.dtype, overwrite=self.overwrite)
+        for output, pixels, scene in zip(self.outputs, results, self.scenes, strict=True):
+            output.write(pixels, scene)
 
     def apply(
         self, denoiser: Denoiser | None, *, client: Any, workers: int | None, progress: bool | None
@@ -142,7 +146,7 @@ class Conversion:
         image = self.image
         if image.is_in_memory:
             self.write(image.unchanged() if denoiser is None else denoise_image(denoiser, image))
-        elif all(map(files.is_tiff, self.targets)) and not any(map(_is_held, self.scenes)):
+        elif self._goes_in_tiles:
             self._apply_in_tiles(denoiser, client, workers, progress)
         else:
             scenes = [s if _is_held(s) else files.read(s.path) for s in self.scenes]  # type: ignore[arg-type]
@@ -150,32 +154,42 @@ class Conversion:
             whole = replace(self, scenes=scenes, opened=opened)
             whole.apply(denoiser, client=client, workers=workers, progress=progress)
 
+    @property
+    def _goes_in_tiles(self) -> bool:
+        """Whether each file can be read and written in windows, with the axes that it declares."""
+        labels = self.image.axes.labels[self._is_joined :]
+        return all(
+            not _is_held(s)
+            and output.writes_tiles(s)
+            and labels == (s.axes or "YXC"[: len(s.shape)])
+            for s, output in zip(self.scenes, self.outputs, strict=True)
+        )
+
     def _joined(self, scenes: list[Scene]) -> Array:
         return np.stack([scene.pixels for scene in scenes]) if self._is_joined else scenes[0].pixels
 
     def _apply_in_tiles(
         self, denoiser: Denoiser | None, client: Any, workers: int | None, progress: bool | None
     ) -> None:
-        from lure_toolkit.files.large import tile_writer
-
         image, rasters = self.image, [cast(Any, scene.pixels) for scene in self.scenes]
         margin, joins_planes, is_safe = Context() if denoiser is None else context_of(denoiser)
         tiles = image.tiles(margin, joins_planes)
         threads = workers or (free_threads() if is_safe else 1)
         work = partial(_denoise_tile, denoiser, image.with_source(None), self._is_joined)
-        options: dict[str, Any] = {
-            "dtype": self.dtype,
-            "overwrite": self.overwrite,
-            "threads": threads,
-        }
+        split = partial(_split, image, self._is_joined)
         title = f"Denoising {rasters[0].path.name}" + " and the others" * self._is_joined
         with ExitStack() as stack, progress_bar(title, len(tiles), progress) as advance:
             readers = [stack.enter_context(raster.reader()) for raster in rasters]
             writers = [
-                stack.enter_context(tile_writer(target, like, image.shape[3:], **options))
-                for target, like in zip(self.targets, self._likes, strict=True)
+                stack.enter_context(output.tiles(like, raster.shape, threads))
+                for output, like, raster in zip(self.outputs, self._likes, rasters, strict=True)
             ]
-            jobs = (([read(t.seen[3:]) for read in readers[t.seen[0]]], t.centre) for t in tiles)
+
+            def read(window: Place) -> list[Scene]:
+                chosen, place = split(window)
+                return [read_one(place) for read_one in readers[chosen]]
+
+            jobs = ((read(tile.seen), tile.centre) for tile in tiles)
             results = (
                 map_in_threads(partial(on_one_thread, work), jobs, threads, threads + 1)
                 if client is None
@@ -183,13 +197,20 @@ class Conversion:
             )
             with closing(results):
                 for tile, scenes in zip(tiles, results, strict=True):
-                    for write, scene in zip(writers[tile.kept[0]], scenes, strict=True):
-                        write(tile.kept[3:], scene)
+                    chosen, place = split(tile.kept)
+                    for write, scene in zip(writers[chosen], scenes, strict=True):
+                        write(place, scene)
                     advance()
 
 
 def _is_held(scene: Scene) -> bool:
     return isinstance(scene.pixels, np.ndarray)
+
+
+def _split(image: Image, is_joined: bool, window: Place) -> tuple[slice, Place]:
+    """Return which files a window of the image spans, and its place in each."""
+    index = image.axes.index(Window(*window))
+    return (index[0], index[1:]) if is_joined else (slice(None), index)
 
 
 def _denoise_tile(
@@ -203,5 +224,9 @@ def _denoise_tile(
         pixels = map_tile(tile, partial(denoise_planes, denoiser), centre)
     return [
         replace(s, pixels=own, alpha=None if s.alpha is None else s.alpha[centre[3:]])
-        for s, own in zip(scenes[centre.times], pixels if is_joined else [pixels], strict=True)
+        for s, own in zip(
+            scenes[_split(like, is_joined, centre)[0]],
+            pixels if is_joined else [pixels],
+            strict=True,
+        )
     ]

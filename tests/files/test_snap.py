@@ -19,8 +19,10 @@ GRID = {"crs": rasterio.CRS.from_epsg(32633), "transform": rasterio.Affine(10, 0
 PARTS = BANDS.astype(np.int16) // 20 - 6  # many are zero, and a few in both parts
 PARTS[:, 0, 0] = 0
 COMPLEX = np.where(PARTS.any(axis=0), PARTS[0] + 1j * PARTS[1], np.nan)
-MAP = f"""<Coordinate_Reference_System><WKT>{GRID["crs"].to_wkt()}</WKT></Coordinate_Reference_System>
-    <Geoposition><IMAGE_TO_MODEL_TRANSFORM>10,0,0,-10,5e5,4e6</IMAGE_TO_MODEL_TRANSFORM></Geoposition>"""
+MAP = f"""<Coordinate_Reference_System><WKT>{GRID["crs"].to_wkt()}</WKT>
+    </Coordinate_Reference_System>
+    <Geoposition><IMAGE_TO_MODEL_TRANSFORM>10,0,0,-10,5e5,4e6</IMAGE_TO_MODEL_TRANSFORM>
+    </Geoposition>"""
 
 
 def document(names, more=""):

@@ -234,7 +234,8 @@ def test_points_beside_a_transform(tmp_path):
     (tmp_path / "a.vrt").write_text(
         """<VRTDataset rasterXSize="15" rasterYSize="12"><SRS>EPSG:32633</SRS>
         <GeoTransform>5e5, 10, 1, 4e6, 2, -10</GeoTransform><VRTRasterBand dataType="Byte"/>
-        <GCPList Projection="EPSG:4326"><GCP Pixel="1" Line="2" X="3" Y="4"/></GCPList></VRTDataset>"""
+        <GCPList Projection="EPSG:4326"><GCP Pixel="1" Line="2" X="3" Y="4"/></GCPList>
+        </VRTDataset>"""
     )
     with pytest.warns(UserWarning, match="cannot hold the input's ground control points beside"):
         output = rewrite(tmp_path / "a.vrt")

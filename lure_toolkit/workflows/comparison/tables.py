@@ -1,7 +1,5 @@
 """A comparison as text, Markdown, HTML, CSV and JSON. Users' text stays text in each."""
 
-import csv
-import io
 import json
 import math
 import re
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lure_toolkit.workflows.comparison.rows import Ranking, Row
+from lure_toolkit.workflows.spreadsheets import aligned_lines, csv_text
 from lure_toolkit.workflows.summary import describe_noise
 
 if TYPE_CHECKING:
@@ -77,9 +76,7 @@ def caption(row: Row) -> str:
 def as_text(comparison: Ranking) -> str:
     """Return aligned columns."""
     grid = _grid(comparison)
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = ("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in grid)
-    return "\n".join([*lines, *_notes(comparison)])
+    return "\n".join([*aligned_lines(grid), *_notes(comparison)])
 
 
 def as_markdown(comparison: Ranking) -> str:
@@ -104,16 +101,8 @@ def as_html(comparison: Ranking, plot: Figure | None = None) -> str:
 
 
 def as_csv(comparison: Ranking) -> str:
-    """Return one line for each method. Text that a spreadsheet would run gets a leading quote."""
-    records = [_record(row) | {"params": _settings(row)} for row in comparison.rows]
-    writer = csv.writer(file := io.StringIO())
-    writer.writerow(records[0])
-    for record in records:
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell
-            for cell in record.values()
-        )
-    return file.getvalue()
+    """Return one line for each method."""
+    return csv_text([_record(row) | {"params": _settings(row)} for row in comparison.rows])
 
 
 def as_dict(comparison: Ranking) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class Journal:
             entry["outcome"] = outcome.lines, outcome.record, [*outcome.notes]
         entry |= {"source": _origin(source, outputs), "outputs": [*map(_stamp, outputs)]}
         with suppress(OSError), self._path.open("a") as file:  # the outputs report a full disk
-            file.write(f"\n{json.dumps(entry)}")
+            file.write(f"\n{json.dumps(entry, default=str)}")
 
     def remove(self) -> None:
         """End the batch."""

@@ -158,6 +158,8 @@ def read(path: Path, opener: Opener) -> Scene:
 def open_large_cube(path: Path, opener: Opener) -> Scene | None:
     """Return a cube that is too large to hold, and None for a smaller one."""
     with reading(path), plain_input(path) as name, opener(name) as groups:
+        for variable in (v for group in groups.values() for v in group.variables.values()):
+            check_size(variable.size, in_tiles=variable.ndim > 1)
         scene = describe(groups)
         check_size(*scene.shape, in_tiles=True)
         if not is_large([length for c, length in scene.header.sizes.items() if c != "C"]):

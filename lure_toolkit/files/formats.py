@@ -77,7 +77,7 @@ def format_named(name: str) -> Format:
     key = name.lower().lstrip(".")
     if found := FORMATS.get(_ALIASES.get(key, key)) or by_suffix(Path(f"a.{key}")):
         return found
-    raise ValueError(f"{name!r} is no format that can be written; use {', '.join(FORMATS)}.")
+    raise RefusalError(f"{name!r} is no format that can be written; use {', '.join(FORMATS)}")
 
 
 def by_suffix(path: Path) -> Format | None:

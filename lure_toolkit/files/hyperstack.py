@@ -14,7 +14,7 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
-from . import omexml
+from . import omexml, sidecars
 from .encoding import Encoding, has_gaps, single_precision
 from .errors import RefusalError, check_size
 from .header import PIXEL_SIZE, RasterHeader, named_bands
@@ -25,7 +25,9 @@ PAGES_DIFFER = "its pages differ in size or type; save each as its own file"
 _PAGES_MISSING = (
     "is cut short or damaged, and pages are missing; copy it again, with any other parts"
 )
-_DESCRIPTION, _GDAL_METADATA, _GDAL_NODATA = 270, 42112, 42113
+_DESCRIPTION, _GDAL_NODATA = 270, 42113
+_GDAL_TAGS = 33922, 34264, 34735, 50844, 42112  # tie points, matrix, CRS, RPCs and its own metadata
+_TEXT_TAGS = 269, 271, 272, 306, 315, 316, 33432  # name, make, model, date, artist, host, copyright
 _IMAGEJ_LAYOUT = "ImageJ", "images", "channels", "slices", "frames", "hyperstack", "order"
 _IMAGEJ_TYPES = np.uint8, np.uint16, np.int16, np.float32
 _SMOOTH = 2**13  # a table for display has no larger step between neighbouring colours
@@ -82,8 +84,13 @@ def open_whole(path: Path) -> Iterator[TiffFile]:
 def is_hyperstack(file: TiffFile) -> bool:
     """Whether tifffile is to read it. GDAL reads what has georeferencing, masks or alpha."""
     first = file.pages.first
-    if first.is_geotiff or _GDAL_METADATA in first.tags:
+    if any(code in first.tags for code in _GDAL_TAGS):
         return False
+    return _is_stack(file) and not sidecars.is_georeferenced(Path(file.filehandle.path))
+
+
+def _is_stack(file: TiffFile) -> bool:
+    first = file.pages.first
     if file.is_ome or file.is_imagej or file.is_stk or '"truncated": true' in first.description:
         return True
     has_alpha = any(first.extrasamples) and not file.is_shaped
@@ -175,16 +182,17 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
         stored = stored.reshape(-1, *np.delete(header.shape, place), header.shape[place])
         stored = np.moveaxis(stored, -1, place + 1)
     series = stored.reshape(-1, *header.shape)
-    if encoding.nodata is not None or has_gaps(scene.pixels):
+    page_shape = header.shape[-2 - ("S" in header.axes) :]
+    is_plain = header.ome is None and imagej is None
+    if encoding.nodata is not None or (is_plain and has_gaps(scene.pixels)):
         nodata = math.nan if encoding.nodata is None else encoding.nodata
-        options["extratags"] = [(_GDAL_NODATA, "s", 0, f"{nodata:.17g}", False)]
+        marker = _GDAL_NODATA, "s", 0, f"{nodata:.17g}", False
+        options["extratags"] = [*options.get("extratags", ()), marker]
     if imagej is not None and not encoding.is_scaled and imagej.get("cf") == 0:
         imagej = {key: value for key, value in imagej.items() if key not in ("cf", "c0", "c1")}
     is_imagej = imagej is not None and ("S" not in header.axes or encoding.dtype == np.uint8)
     if header.ome is not None:
-        planes = series[0].size // math.prod(
-            header.shape[header.axes.index(c)] for c in "YXS" if c in header.axes
-        )
+        planes = series[0].size // math.prod(page_shape)
         options |= {"description": omexml.rewritten(header.ome, encoding.dtype, planes).encode()}
         options["metadata"] = None
     elif is_imagej:
@@ -199,7 +207,9 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
         tifffile.TiffWriter(file, bigtiff=is_big, imagej=is_imagej, ome=False) as writer,
     ):
         for one in series:
-            writer.write(one, **options)
+            pages = one.reshape(-1, *page_shape)  # one at a time, since each is copied
+            data = one if options["compression"] else iter(pages)
+            writer.write(data, shape=one.shape, dtype=one.dtype, **options)
             options["description"] = None
 
 
@@ -247,6 +257,8 @@ def _read_header(file: TiffFile, series: Any) -> StackHeader:
     if "XResolution" in page.tags:
         resolution = [page.tags.valueof(name, (1, 1)) for name in ("XResolution", "YResolution")]
         tags |= {"resolution": resolution, "resolutionunit": page.resolutionunit}
+    texts = {code: text for code in _TEXT_TAGS if isinstance(text := page.tags.valueof(code), str)}
+    tags["extratags"] = [(code, "s", 0, text.encode(), True) for code, text in texts.items()]
     header = StackHeader(series.shape, series.axes, tags)
     if series.kind == "ome":
         return replace(header, ome=file.ome_metadata)

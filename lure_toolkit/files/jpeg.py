@@ -31,7 +31,7 @@ def read(path: Path) -> Scene:
         is_grey = picture.mode == "L"
         stored = np.asarray(picture if is_grey else picture.convert("RGB"))
         scene = Scene(BYTES.decode(stored), channel_axis=None if is_grey else -1, encoding=BYTES)
-    if sidecars.may_be_georeferenced(path):
+    if sidecars.is_georeferenced(path):
         from .gdal import open_page
 
         with open_page(path) as page:

@@ -79,7 +79,16 @@ def tile_writer(
                 own.encoding = {key: own.encoding[key] for key in _STORAGE if key in own.encoding}
                 own.attrs = _plain(own.attrs)
             dataset.attrs = _plain(dataset.attrs)
-            return H5NetCDFStore(root, group=group, mode="w")
+            store = H5NetCDFStore(root, group=group, mode="w")
+            # GDAL holds a CRS in one character, to which xarray would add a dimension.
+            for name, own in [*dataset.data_vars.items()]:
+                if own.dtype == "S1" and not own.ndim:
+                    labels = dict(own.attrs)
+                    fill = labels.pop("_FillValue", None)
+                    added = store.ds.create_variable(name, (), "S1", own.values, fillvalue=fill)
+                    added.attrs.update(labels)
+                    del dataset[name]
+            return store
 
         with cube_writing.tile_writer(open_store, sample, shape, encoding) as write:
 

@@ -1,17 +1,23 @@
-"""What ITK gets wrong in a NIfTI file: it gives zeros for missing bytes, and for NaN."""
+"""What ITK gets wrong in a NIfTI file.
+
+It reads zeros for missing bytes and for NaN, and writes a header without the codes of the spaces,
+the timing and the extensions of the input.
+"""
 
 import gzip
 import math
 import os
+import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .errors import CUT_SHORT, RefusalError
 
 _HEADER_BYTES, _SECOND_VERSION = 348, 540
-_FLOATS = {"16": "f4", "64": "f8"}  # by NIfTI's codes
+CODES = {"uint8": 2, "int16": 4, "int32": 8, "float32": 16, "float64": 64, "uint16": 512}
+_FLOATS = {"16": "f4", "64": "f8"}
 
 
 def check_version(path: Path) -> None:
@@ -40,7 +46,7 @@ def read_floats(path: Path, fields: dict[str, str], size: tuple[int, ...]) -> np
     if fields["datatype"] not in _FLOATS or int(fields["dim[0]"]) > 4:
         return None
     with _open(path) as file:
-        order = "<" if int.from_bytes(file.read(4), "little") == _HEADER_BYTES else ">"
+        order = _byte_order(file.read(4))
         file.seek(112)
         slope, intercept = np.frombuffer(file.read(8), f"{order}f4")
         file.seek(int(float(fields["vox_offset"])))
@@ -48,6 +54,31 @@ def read_floats(path: Path, fields: dict[str, str], size: tuple[int, ...]) -> np
         file.readinto(stored.reshape(-1).view(np.uint8))
     is_scaled = np.isfinite(slope) and slope != 0 and (slope, intercept) != (1, 0)
     return stored * slope + intercept if is_scaled else stored
+
+
+def read_header(path: Path, fields: dict[str, str]) -> bytes:
+    """Return all that comes before the voxels."""
+    with _open(path) as file:
+        return file.read(int(float(fields["vox_offset"])))
+
+
+def save_under(path: Path, header: bytes, stored: np.ndarray) -> None:
+    """Write scalar voxels under the header of an input, with only their type changed in it."""
+    order, changed = _byte_order(header), bytearray(header)
+    struct.pack_into(f"{order}hh", changed, 70, CODES[stored.dtype.name], 8 * stored.itemsize)
+    struct.pack_into(f"{order}ff", changed, 112, 1, 0)  # the slope and the intercept
+    with gzip.open(path, "wb", 6) if _is_compressed(path) else path.open("wb") as file:
+        file.write(changed)
+        file.write(
+            np.ascontiguousarray(stored, stored.dtype.newbyteorder(order))
+            .reshape(-1)
+            .view(np.uint8)
+            .data
+        )
+
+
+def _byte_order(header: bytes) -> Literal["<", ">"]:
+    return "<" if int.from_bytes(header[:4], "little") == _HEADER_BYTES else ">"
 
 
 def _is_compressed(path: Path) -> bool:

@@ -1,18 +1,24 @@
 """Georeferencing in the files that GDAL looks for beside a picture: .aux.xml and the world file."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from .header import RasterHeader
 
-_WORLD_FILES = ".jgw", ".jpgw", ".jpegw", ".wld"
 
-
-def may_be_georeferenced(jpeg: Path) -> bool:
-    """Whether a JPEG has a sidecar, so that GDAL is worth loading."""
-    names = (jpeg.stem + case for end in _WORLD_FILES for case in (end, end.upper()))
-    return any(jpeg.with_name(name).exists() for name in (f"{jpeg.name}.aux.xml", *names))
+def is_georeferenced(path: Path) -> bool:
+    """Whether a sidecar places this file, so that GDAL must read it."""
+    stem, end = os.path.splitext(path)
+    worlds = f"{end[:2]}{end[-1:]}w", f"{end}w", ".wld"
+    if any(
+        os.path.exists(stem + case) for world in worlds for case in (world.lower(), world.upper())
+    ):
+        return True
+    sidecar = Path(f"{path}.aux.xml")
+    return sidecar.is_file() and bool(re.search(b'<GeoTransform|<GCP|"RPC"', sidecar.read_bytes()))
 
 
 def write_georeference(path: Path, header: RasterHeader | None, world_suffix: str) -> None:

@@ -37,6 +37,8 @@ class VolumeHeader:
         ITK's name for the format.
     is_sequence : bool
         Whether the frames were stored as the components of each voxel, as 3D Slicer stores them.
+    nifti : bytes or None
+        The whole header of a NIfTI file of scalars.
     """
 
     spacing: tuple[float, ...]
@@ -46,6 +48,7 @@ class VolumeHeader:
     reader: str
     is_compressed: bool
     is_sequence: bool
+    nifti: bytes | None
     geometry = (VOLUME,)
 
 
@@ -75,7 +78,8 @@ def read(path: Path) -> Scene:
     if is_sequence:
         stored, letters = np.moveaxis(stored, -1, 0), "T" + letters[:-1]
     place = reader.GetSpacing(), reader.GetOrigin(), reader.GetDirection()
-    header = VolumeHeader(*place, fields, kind, bool(_COMPRESSED.search(start)), is_sequence)
+    whole = nifti.read_header(path, fields) if kind == _NIFTI and components == 1 else None
+    header = VolumeHeader(*place, fields, kind, bool(_COMPRESSED.search(start)), is_sequence, whole)
     pixels = encoding.decode(stored)
     channel_axis = -1 if "C" in letters else None
     return Scene(pixels, channel_axis, encoding=encoding, axes=letters, header=header)
@@ -101,6 +105,9 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
     """Write the voxels where those of the scene lay."""
     header = scene.header if isinstance(scene.header, VolumeHeader) else None
     stored, kind = encoding.encode(as_standard(scene)[0]), _reader_of(path)
+    if header and header.nifti and kind == _NIFTI and stored.dtype.name in nifti.CODES:
+        nifti.save_under(path, header.nifti, stored)
+        return
     if is_sequence := header is not None and header.is_sequence:
         stored = np.moveaxis(stored[..., 0], 0, -1)
     is_vector = stored.shape[-1] > 1
@@ -156,6 +163,10 @@ def _quiet() -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
+            if "orthonormal" in str(error):
+                raise RefusalError(
+                    "its axes are sheared, which ITK cannot hold; resample it"
+                ) from None
             printed.seek(0)
             lines = printed.read().decode(errors="replace").splitlines()[:1]
             raise RuntimeError((lines or str(error).strip().splitlines())[-1]) from None

@@ -122,8 +122,8 @@ class Output:
         """Whether the format can be written a window at a time."""
         return hasattr(self._format(like).module, "tile_writer")
 
-    def write(self, pixels: ArrayLike, like: Scene) -> None:
-        """Write pixels that are in memory."""
+    def write(self, pixels: ArrayLike, like: Scene, *, is_checked: bool = False) -> None:
+        """Write pixels that are in memory. If `like` has passed `check`, any values are taken."""
         self._check_place(found := self._format(like), like)
         with writing(self.path):
             scene = like.with_pixels(pixels)
@@ -131,7 +131,7 @@ class Output:
                 raise RefusalError(
                     f"the image is {scene.shape} and `like` is {like.shape}; leave `like` out"
                 )
-            encoding = self._encoding(found.module, scene)
+            encoding = self._encoding(found.module, scene, is_checked)
             scene = replace(scene, run=f"{self.run} {self.path.parent.resolve()!a}")
         with self._staged(found, like) as temporary, writing(self.path):
             found.module.save(temporary, scene, encoding)
@@ -166,18 +166,17 @@ class Output:
         with writing(self.path):
             return output_format(self.path, like, self.format)
 
-    def _encoding(self, module: Any, scene: Scene) -> Encoding | None:
+    def _encoding(self, module: Any, scene: Scene, is_checked: bool = False) -> Encoding | None:
         """Return how a format is to store the scene, or refuse."""
         dtype = None if self.dtype is None else _number_type(self.dtype)
         if not scene.pixels.size or not scene.shape:
             raise RefusalError(f"an array of shape {scene.shape} is no image; pass one with pixels")
-        if (encoding := module.choose_encoding(scene, dtype)) is not None:
+        if (encoding := module.choose_encoding(scene, dtype)) is not None and not is_checked:
             check_fit(scene, encoding)
         return encoding
 
     def _companions(self, found: Format) -> list[Path]:
-        ends = (case for end in found.companions for case in (end, end.upper()))
-        return [self.path.with_name(self.path.stem + end) for end in ends]
+        return _existing(os.path.splitext(self.path)[0], found.companions)
 
     def _check_place(self, found: Format, like: Scene | None) -> None:
         is_folder = found is FORMATS["zarr"] and is_store(self.path)
@@ -185,22 +184,25 @@ class Output:
         if found.module_name == "volumes" and found.companions and not is_plain(self.path.name):
             raise ValueError(f"{self.path}: its header cannot hold that name; use one in UTF-8")
         source = like and like.path
-        for companion in filter(os.path.lexists, self._companions(found)):
+        for companion in self._companions(found):
             check_target(companion, overwrite=self.overwrite)
             if source and not self.path.exists() and _stem(source) == _stem(self.path):
                 raise FileExistsError(f"{companion}: belongs to the input; choose another name")
 
     @contextmanager
     def _staged(self, found: Format, like: Scene) -> Iterator[Path]:
-        ends = (case for end in _SIDECARS for case in (end, end.upper()))
-        stale = [*(self.path.with_name(self.path.name + e) for e in ends), *self._companions(found)]
-        if found is FORMATS["envi"]:
-            stale.append(self.path.with_name(f"{self.path.name}.hdr"))
+        ends = _SIDECARS + (".hdr",) * (found is FORMATS["envi"])
+        stale = [*_existing(str(self.path), ends), *self._companions(found)]
         with (
             atomic_files(self.path, lambda: self._check_place(found, like), stale) as folder,
             plain_output(folder / self.path.name) as temporary,
         ):
             yield temporary
+
+
+def _existing(start: str, ends: tuple[str, ...]) -> list[Path]:
+    names = (start + case for end in ends for case in (end, end.upper()))
+    return [*map(Path, filter(os.path.lexists, names))]
 
 
 def _stem(path: Path) -> Path:

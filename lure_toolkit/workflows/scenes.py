@@ -105,6 +105,12 @@ class Conversion:
     ) -> Self:
         """Open the inputs, and raise now what writing would raise after the work."""
         scenes = [*map(files.open_scene, sources)]
+        for scene in scenes:
+            if [band.unit for band in scene.bands] in (["real"], ["imaginary"]):
+                raise ValueError(
+                    f"{scene.path} is only one part of complex data, and would lose its meaning "
+                    "if it were filtered alone. Give the .dim file, or a file with both parts."
+                )
         conversion = cls(scenes, opener(scenes if len(scenes) > 1 else scenes[0]), outputs)
         for output, like in zip(outputs, conversion._likes, strict=True):
             output.check(like)
@@ -137,7 +143,7 @@ class Conversion:
         """Write a result that is in memory: an array, or one for each file."""
         results = result if self._is_joined else [result]
         for output, pixels, scene in zip(self.outputs, results, self.scenes, strict=True):
-            output.write(pixels, scene)
+            output.write(pixels, scene, is_checked=True)  # restored highlights are clipped again
 
     def apply(
         self, denoiser: Denoiser | None, *, client: Any, workers: int | None, progress: bool | None

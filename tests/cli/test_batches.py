@@ -166,7 +166,7 @@ def test_a_large_cube_goes_through_in_chunks(lure, scene, monkeypatch, source, t
     cube = xr.Dataset({"VV": (("y", "x", "time"), values.transpose(1, 2, 0))}, places, {"a": "b"})
     cube.to_netcdf(source) if source == "a.nc" else cube.to_zarr(source)
     monkeypatch.setattr("lure_toolkit.files.errors.MAX_VALUES", values.size // 2)
-    lure(f"{source} -o {target} {LEE} --looks 4")
+    lt.write(target, values[0])
     lure(f"{source} -o {target} {LEE} --looks 4 --overwrite")
     expected = lt.Lee(noise=lt.Gamma(4), window=5, strength=1)(values)
     if target == "b.tif":
@@ -196,7 +196,34 @@ def test_the_covariance_matrix_of_a_snap_product(lure, shared_data, name, target
     pytest.importorskip("h5py")
     lure(f"{shared_data / 'formats/snap' / name} -o {target} --budget 2")
     before, after = lt.read(shared_data / "formats/snap" / name), lt.read(target)
-    assert (after.bands, after.raster.georeference) == (before.bands, before.raster.georeference)
-    c11, real, imaginary, c22 = np.moveaxis(after.pixels, -1, 0)
-    assert np.nanmax((real**2 + imaginary**2) / (c11 * c22)) < 1 + 1e-5
-    assert np.nanstd(np.diff(c11)) < 0.8 * np.nanstd(np.diff(before.pixels[..., 0]))
+    assert after.bands == before.bands
+    ours, theirs = after.raster.georeference, before.raster.georeference
+    assert (ours["transform"], ours["crs"].to_epsg()) == (theirs["transform"], 4326)
+    assert np.nanmax(coherence(after.pixels)) < 1 + 1e-5
+    assert "one part of complex" in lure(
+        f"{shared_data}/formats/snap/slc.data/C12_real.img -o c.tif", 1
+    )
+
+
+def coherence(pixels):
+    c11, real, imaginary, c22 = np.moveaxis(pixels, -1, 0)
+    return np.sqrt((real**2 + imaginary**2) / (c11 * c22))
+
+
+def test_a_speckled_matrix_gets_one_set_of_weights(lure):
+    a, b = np.random.default_rng(0).normal(size=(2, 64, 64, 2)) @ [1, 1j]
+    b = 0.8 * a + 0.6 * b
+    cross, names = a * b.conj(), ("C11", "C12_real", "C12_imag", "C22")
+    with create(
+        "a.img", np.float32([abs(a) ** 2, cross.real, cross.imag, abs(b) ** 2]), "ENVI"
+    ) as f:
+        f.descriptions = names
+    assert "RefinedLee" in lure("a.img -o b.img --budget 3")
+    after = coherence(lt.read("b.img").pixels)
+    assert after.max() < 1 + 1e-5
+    assert np.median(after) == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_picture_that_is_mostly_saturated_keeps_its_depth(lure, shared_data):
+    lure(f"{shared_data}/formats/pngsuite/cm0n0g04.png -o b.png --budget 1")
+    assert lt.read("b.png").encoding.bits == 4

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from test_formats import refusal
@@ -194,3 +195,16 @@ def test_only_a_store_is_replaced_by_a_store(tmp_path):
     (tmp_path / "mine.zarr").mkdir()
     with refusal(tmp_path / "mine.zarr", "is a folder", IsADirectoryError):
         write(tmp_path / "mine.zarr", scene, overwrite=True)
+
+
+@pytest.mark.parametrize("is_bottom_up", [True, False])
+def test_a_file_of_gdal_keeps_its_place(tmp_path, is_bottom_up):
+    grid = GRID | {"transform": rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)}
+    create(tmp_path / "a.tif", BANDS[:1], **grid).close()
+    order = {"driver": "netCDF", "format": "NC4", "write_bottomup": is_bottom_up}
+    rasterio.shutil.copy(tmp_path / "a.tif", tmp_path / "a.nc", **order)
+    write(tmp_path / "b.nc", read(tmp_path / "a.nc"))
+    xr.testing.assert_identical(load(tmp_path / "b.nc"), load(tmp_path / "a.nc"))
+    with rasterio.open(tmp_path / "b.nc") as output:
+        assert (output.crs, output.transform) == (*grid.values(),)
+        assert_array_equal(output.read(1), BANDS[0])

@@ -138,3 +138,10 @@ def test_planes_that_the_document_claims_are_not_made_up(tmp_path):
         tifffile.tiffcomment(path, document.replace('SizeT="2"', f'SizeT="{times}"'))
         with refusal(path, cause):
             read(path)
+
+
+def test_a_world_file_places_a_stack(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[:, 0, 0], photometric="minisblack")
+    (tmp_path / "a.tfw").write_text("10\n0\n0\n-10\n5\n-5\n")
+    rewrite(tmp_path / "a.tif")[1].close()
+    assert read(tmp_path / "b.tif").raster.georeference["transform"][:6] == (10, 0, 0, 0, -10, 0)

@@ -78,6 +78,14 @@ def test_a_truncated_volume_is_refused(tmp_path, capfd, suffix, compress, dtype)
     assert capfd.readouterr().err == ""
 
 
+def test_nifti_keeps_its_whole_header(tmp_path):
+    content = bytearray(save(tmp_path / "a.nii").read_bytes())
+    content[254], content[122] = 4, 1  # the space of MNI, and the order of the slices
+    (tmp_path / "a.nii").write_bytes(content)
+    write(tmp_path / "b.nii", read(tmp_path / "a.nii"))
+    assert (tmp_path / "b.nii").read_bytes() == content
+
+
 def test_a_huge_header_is_refused(tmp_path):
     path = save(tmp_path / "a.nrrd")
     path.write_bytes(path.read_bytes().replace(b"30 20 3", b"10000 10000 10000"))

@@ -32,10 +32,9 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """The inputs and the folders of one run. `inputs` are the names and patterns as given."""
+    """The inputs and the folders of one run."""
 
     job: FileJob
-    inputs: list[str]
     sources: list[Path]
     output: Path
     report: Path | None
@@ -63,10 +62,7 @@ class Batch:
     def run(self, client: Any) -> dict[Path, Result]:
         """Do every file that an interrupted run has not. The slices of a volume go together."""
         job, quiet, groups = self.job, self.job.tuning.quiet, self._groups()
-        names = [str(Path(name).resolve()) for name in self.inputs]
-        journal = Journal(
-            self.output, f"{job.settings} {self.report and self.report.resolve()} {names}"
-        )
+        journal = Journal(self.output, f"{job.settings} {self.report and self.report.resolve()}")
         outputs = [path for group in groups for paths in group for path in paths.outputs]
         remove_partials(*outputs)
         tasks = (_plan(group, journal, job.overwrite, client is not None) for group in groups)
@@ -80,7 +76,7 @@ class Batch:
             for group, each in zip(groups, results, strict=True):
                 for paths, result in zip(group, each, strict=True):
                     if isinstance(result, Outcome):
-                        journal.record(paths.source, paths.outputs, result)
+                        journal.record(paths, result)
                         result = paths.label(result)
                     else:
                         print_error(result, about=paths.source)
@@ -90,7 +86,7 @@ class Batch:
         remove_partials(*outputs)  # of the workers that died
         # After a full disk, say, the next run is to go on.
         if all(isinstance(result, (Outcome, *_FAULTS_OF_INPUT)) for result in found.values()):
-            journal.remove()
+            journal.end([paths for group in groups for paths in group])
         return {source: found[source] for source in self.sources}
 
     def _targets(self) -> dict[Path, Path]:
@@ -132,12 +128,12 @@ def _show(results: list[Result], folder: Path, quiet: bool) -> None:
 
 
 def _plan(each: list[Paths], journal: Journal, overwrite: bool, is_remote: bool) -> Task:
-    made = [journal.made(paths.source, paths.outputs) for paths in each]
+    made = [journal.made(paths) for paths in each]
     settled: list[Result | None] = []
     for paths, are_ours in zip(each, made, strict=True):
         is_in_place = paths.source.resolve() == paths.target.resolve()
         if all(map(all, made)) or (are_ours[0] and is_in_place):
-            settled.append(journal.outcome(paths.source))
+            settled.append(journal.outcome(paths))
             continue
         try:
             for path, is_ours in zip(paths.outputs, are_ours, strict=True):
@@ -147,7 +143,7 @@ def _plan(each: list[Paths], journal: Journal, overwrite: bool, is_remote: bool)
         except (OSError, ValueError) as error:
             settled.append(error)
         else:
-            journal.record(paths.source, paths.outputs, None)
+            journal.record(paths, None)
             settled.append(None)
     if is_remote:  # a worker that dies may have written it already
         each = [Paths(*(path and path.absolute() for path in paths)) for paths in each]  # type: ignore[arg-type]

@@ -80,7 +80,7 @@ def denoise(
     sources, skipped = files.find_files(inputs)
     is_folder = output.is_dir() and not is_store(output)
     is_batch = is_folder or [Path(text) for text in inputs] != sources[:1]
-    batch = Batch(job, inputs, sources, output, report)
+    batch = Batch(job, sources, output, report)
     if is_batch:
         batch.make_folders()
     if table is not None:

@@ -10,6 +10,7 @@ class Watch:
 
     def __init__(self) -> None:
         self._failures: list[OSError] = []
+        self._is_raised = False
 
     def __enter__(self) -> Self:
         return self
@@ -23,8 +24,9 @@ class Watch:
         return _WatchedFile(name, mode.replace("t", ""), self._failures)
 
     def check(self) -> None:
-        """Raise if a write has failed."""
-        if self._failures:
+        """Raise if a write has failed, but only once."""
+        if self._failures and not self._is_raised:
+            self._is_raised = True
             raise self._failures[0]
 
 

@@ -43,7 +43,7 @@ def atomic_path(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     with _partial(path, Path.touch) as temporary:
         yield temporary
         _flush(temporary)
-        with _locked(path.parent, wait=_PATIENCE):
+        with locked(path.parent, waits=True):
             check_target(path, overwrite=overwrite)  # it may have appeared in the meantime
             temporary.replace(path)
 
@@ -66,7 +66,7 @@ def atomic_files(path: Path, check: Callable[[], None], stale: Iterable[Path]) -
         for parent, _, names in folder.walk():
             for name in names:
                 _flush(parent / name)
-        with _locked(path.parent, wait=_PATIENCE), ExitStack() as undo:
+        with locked(path.parent, waits=True), ExitStack() as undo:
             check()
             others = [new for new in folder.iterdir() if new.name != path.name]
             old = {*stale, *(path.with_name(new.name) for new in others)}
@@ -83,10 +83,10 @@ def remove_partials(*paths: Path) -> None:
     """Remove what a killed process has left of its attempts at these paths, but no living one's."""
     starts = {path.with_name(_partial_prefix(path)) for path in paths}
     for folder in {path.parent for path in paths}:
-        with _locked(folder, wait=_PATIENCE):
+        with locked(folder, waits=True):
             for partial in folder.glob(".partial-*"):
                 if partial.with_name(partial.name[: len(_partial_prefix(partial))]) in starts:
-                    with _locked(partial) as is_abandoned:
+                    with locked(partial) as is_abandoned:
                         if is_abandoned:
                             _remove(partial)
 
@@ -97,9 +97,9 @@ def _partial(path: Path, make: Callable[[Path], None]) -> Iterator[Path]:
     partial = path.with_name(f"{_partial_prefix(path)}{secrets.token_hex(4)}{path.suffix}")
     with ExitStack() as stack:
         stack.callback(_remove, partial)
-        with _locked(path.parent, wait=_PATIENCE):
+        with locked(path.parent, waits=True):
             make(partial)
-            stack.enter_context(_locked(partial))
+            stack.enter_context(locked(partial))
         yield partial
 
 
@@ -108,10 +108,10 @@ def _partial_prefix(path: Path) -> str:
 
 
 @contextmanager
-def _locked(path: Path, wait: float = 0.0) -> Iterator[bool]:
+def locked(path: Path, *, waits: bool = False) -> Iterator[bool]:
     """Try to lock a file or a folder, and yield whether that worked. A kill ends the lock."""
     with ExitStack() as stack:
-        is_locked, deadline = False, time.monotonic() + wait
+        is_locked, deadline = False, time.monotonic() + _PATIENCE * waits
         if sys.platform != "win32":
             import fcntl
 

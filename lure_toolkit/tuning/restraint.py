@@ -14,16 +14,18 @@ from lure_toolkit.risk.result import Terms, summarise
 GENTLE = 0.5
 
 _LIKELY = 2  # standard errors of the noise's level
+_LITTLE = 0.025  # of the risk, which is 0.1 dB
 _IMPOSSIBLE = 4  # standard errors below zero
 
 
 def is_sure_gain(
     observations: list[Observation], first: list[Score], best: list[Score], noise: NoiseModel
 ) -> bool:
-    """Whether the best candidate still beats the first at any likely level of the noise."""
+    """Whether the best candidate loses little to the first at any likely level of the noise."""
     before, after = (Terms.of(observations, scores, noise) for scores in (first, best))
     factors = (np.exp(score * before.errors) for score in (-_LIKELY, _LIKELY))
-    return all(after.risks(factor)[0] <= before.risks(factor)[0] for factor in factors)
+    slack = _LITTLE * max(before.risks()[0], 0)
+    return all(after.risks(factor)[0] <= before.risks(factor)[0] + slack for factor in factors)
 
 
 def amount_unscored(noise: NoiseModel) -> float:

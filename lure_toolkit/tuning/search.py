@@ -134,7 +134,7 @@ class _Search:
         return best
 
     def look_around(self, start: _Candidate) -> tuple[_Candidate, bool]:
-        """Try a step each way along each axis. Return the best, and whether to search on from it."""
+        """Try a step each way along each axis. Return the best, and whether to search further."""
         pairs = [
             [
                 self.moved(start, i, np.clip(start.point[i] + step, 0, 1))
@@ -153,10 +153,10 @@ class _Search:
             if self.surely_beats(step, start):
                 return step, True
         vertex = self.moved(start, self.continuous, start.point[self.continuous] + offsets)
-        return min(start, vertex, key=_value), False
+        return start if self.surely_beats(start, vertex) else vertex, False
 
     def to_vertex(self, middle: _Candidate, low: _Candidate, high: _Candidate) -> float:
-        """Return the way to a parabola's minimum, shortened as far as chance may explain its slope."""
+        """Return the way to a parabola's minimum, shortened if chance may explain its slope."""
         bend, slope = low.value + high.value - 2 * middle.value, high.value - low.value
         if self.ranking is None or not 0 < bend < math.inf or not slope:
             return 0.0

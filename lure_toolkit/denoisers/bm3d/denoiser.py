@@ -64,8 +64,8 @@ class BM3D(Homomorphic):
         area = max(float(self.noise.lags.sum()), 1.0)
         is_strong = area * self.noise.relative_variance > 0.3
         return {
-            "threshold": 2.8 * area**-0.17,
-            "wiener": 0.75 * area,
+            "threshold": 2.7 * area**-0.15,
+            "wiener": 0.6 * area**1.15,
             "group": 32 if is_strong else 16,
         }
 

@@ -176,7 +176,7 @@ class Curve(Evened):
         order = np.arange(len(growth.brightness))
         errors = np.hypot(growth.errors, growth.texture)
         weights = np.exp(-np.abs(order[:, None] - order) * 2) / errors**2
-        logs = np.log(growth.variances) - np.minimum(growth.texture, 1) / 2
+        logs = np.log(growth.variances) - np.minimum(growth.texture, 1)
         at, logs = (weights @ each / weights.sum(axis=1) for each in (growth.brightness, logs))
         at, distinct = np.unique(at, return_index=True)
         deviations = np.exp(logs[distinct] / 2)

@@ -153,7 +153,7 @@ class _Search:
             if self.surely_beats(step, start):
                 return step, True
         vertex = self.moved(start, self.continuous, start.point[self.continuous] + offsets)
-        return start if self.surely_beats(start, vertex) else vertex, False
+        return min(start, vertex, key=_value), False
 
     def to_vertex(self, middle: _Candidate, low: _Candidate, high: _Candidate) -> float:
         """Return the way to a parabola's minimum, shortened if chance may explain its slope."""

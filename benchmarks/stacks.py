@@ -1,7 +1,9 @@
 """Dates, colours and slices denoised together. Settings were chosen on Set12's first three."""
 
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from common import decibels, grey_images, header, main, mse, row
@@ -10,6 +12,7 @@ from scipy import ndimage
 from series import clean_series
 
 import lure_toolkit as lt
+from lure_toolkit.cli import run
 
 WINDOWS = range(3, 32, 2)
 STRENGTHS = [(mean, ratio) for mean in (0.5, 1, 2, 4) for ratio in (0.7, 1, 1.5, 2.5)]
@@ -160,8 +163,34 @@ def error_bars(data):
         row(noise, len(found), f"{holds.mean():.0%}", f"{np.median(widths):.0%}", int(worse.sum()))
 
 
+def picture(data):
+    """Take the dual-polarisation series from files to files, and draw docs/series.png."""
+    from matplotlib.figure import Figure
+
+    series = np.load(data / "real/s1_dual_pol_series/db_time_band_y_x.npy")
+    with tempfile.TemporaryDirectory() as folder:
+        (inputs := Path(folder, "dates")).mkdir()
+        for number, date in enumerate(series):
+            lt.write(inputs / f"{number:02}.tif", np.moveaxis(date, 0, -1))
+        results = []
+        for name, options in ("alone", []), ("together", ["--stack"]):
+            source = str(inputs if options else inputs / "10.tif")
+            Path(folder, name).mkdir()
+            run(["denoise", source, "-o", f"{folder}/{name}", *options])
+            results.append(lt.read(f"{folder}/{name}/10.tif").pixels)
+    figure = Figure((9, 3.3), layout="constrained")
+    titles = "one date", "denoised alone", "denoised with the other 19"
+    pictures = np.moveaxis(series[10], 0, -1), *results
+    colours = [np.dstack([p[..., 0], p[..., 1], p[..., 0] - p[..., 1]]) for p in pictures]
+    low, high = np.percentile(colours[0], [1, 99], axis=(0, 1))
+    for axes, title, pixels in zip(figure.subplots(1, 3), titles, colours, strict=True):
+        axes.imshow(((pixels - low) / (high - low)).clip(0, 1), interpolation="nearest")
+        axes.set(title=title, xticks=[], yticks=[])
+    figure.savefig("docs/series.png", dpi=90)
+
+
 if __name__ == "__main__":
     main(
         simulated=simulated, real=real, colour=colour, oct=oct_frames, traps=traps,
-        error_bars=error_bars,
+        error_bars=error_bars, picture=picture,
     )  # fmt: skip

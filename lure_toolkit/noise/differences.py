@@ -33,7 +33,7 @@ def from_differences(image: Image, single: NoiseModel, families: Families) -> No
     if not (pairs := pairs[pairs > _COPIES]).size:
         return single
     typical, is_sure = np.median(pairs), single.fits and not single.doubts
-    if typical > _NO_MORE:
+    if (may_be_change := typical > _NO_MORE) and is_sure:
         return single
     if typical < _MOSTLY_SHARED and is_sure and not image.axes.stack:
         doubt = (
@@ -43,11 +43,11 @@ def from_differences(image: Image, single: NoiseModel, families: Families) -> No
         return replace(single, doubts=(doubt,))
     views = _views(image, _independent(Comparison(group, distances), typical))
     try:
-        found = fit_band(views, families, stack=True, all_flat=False)
+        found = fit_band(views, families, stack=True, all_flat=False, is_sure=not may_be_change)
     except ValueError:  # they have too few pixels in common
         return single
     is_no_better = typical > _CLEARLY_LESS and single.variance_error < found.variance_error
-    return single if (is_sure and is_no_better) or not found.fits else found
+    return single if (is_sure and is_no_better) or found.texture or not found.fits else found
 
 
 def _independent(compared: Comparison, typical: float) -> Group:

@@ -40,23 +40,26 @@ class _Fit(NamedTuple):
     is_plausible: bool
 
 
-def fit_band(images: list[Image], families: Families, *, stack: bool, all_flat: bool) -> NoiseModel:
+def fit_band(
+    images: list[Image], families: Families, *, stack: bool, all_flat: bool, is_sure: bool = False
+) -> NoiseModel:
     """Return the one model of these families that the images share.
 
-    With `stack` they show one scene, and with `all_flat` that scene is known to be flat.
+    With `stack` they show one scene, and with `all_flat` that scene is known to be flat. With
+    `is_sure`, it is known that no texture passes for noise.
     """
     sample = patch_sampler(images, stack=stack)
     growth, values = measure_growth(sample), sample(8).values[:, 0, ::2, ::2]
 
     def fit_among(families: Families) -> _Fit:
         law = choose_law(growth, values, families, no_light(images[0]))
-        fit = _with_level(law, sample, all_flat or stack, all_flat)
+        fit = _with_level(law, sample, all_flat or is_sure, all_flat)
         # Clipping hides some of the noise. Completing the pixels under the model so far shows more.
         clipped, middle = sample(8).least_clipped().clipped.mean(), np.median(growth.brightness)
         for _ in range(_MOST_ROUNDS * (clipped > _FEW_CLIPPED)):
             completed, before = [complete(image, fit.model) for image in images], fit.model
             again = patch_sampler(images, stack=stack, completed=completed)
-            fit = _with_level(law, again, all_flat or stack, all_flat)
+            fit = _with_level(law, again, all_flat or is_sure, all_flat)
             change = np.log(fit.model.variance(middle) / before.variance(middle))
             if abs(change) < _SETTLED or clipped < _MANY_CLIPPED:
                 break

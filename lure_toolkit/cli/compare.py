@@ -22,7 +22,15 @@ _BOX = "TOP:BOTTOM,LEFT:RIGHT"
 
 def compare(
     inputs: options.Inputs,
-    clean: Annotated[str | None, Option(help="The same images without noise, for PSNR.")] = None,
+    clean: Annotated[
+        str | None,
+        Option(
+            help=(
+                "The same images without noise. The table then also shows the true quality (PSNR and "
+                "SSIM)."
+            )
+        ),
+    ] = None,
     output: Annotated[
         list[Path] | None,
         Option("--output", "-o", help="Save as .csv, .json, .md, .html or .png; may be repeated."),
@@ -31,12 +39,25 @@ def compare(
         list[str] | None,
         Option(help=f"Names or module:function. By default {_USUAL}, and those for stacks."),
     ] = None,
-    model: Annotated[list[Path] | None, Option(help="Add a trained network.")] = None,
+    model: Annotated[
+        list[Path] | None, Option(help="Also compare this model from lure train.")
+    ] = None,
     param: Annotated[
         list[str] | None,
-        Option(help="As in lure tune, for all that have it; lee.window=7 is for one denoiser."),
+        Option(
+            help=(
+                "Set or search a parameter as in lure tune, for every denoiser that has it. Write "
+                "lee.window=7 to mean only one denoiser."
+            )
+        ),
     ] = None,
-    flat: Annotated[str | None, Option(metavar=_BOX, help="Where to read the looks.")] = None,
+    flat: Annotated[
+        str | None,
+        Option(
+            metavar=_BOX,
+            help="A flat region, in which the table measures how smooth each result is (ENL).",
+        ),
+    ] = None,
     bright: Annotated[str | None, Option(metavar=_BOX, help="For the contrast ratio.")] = None,
     dark: Annotated[str | None, Option(metavar=_BOX, help="For the contrast ratio.")] = None,
     sigma: options.Sigma = None,

@@ -14,22 +14,33 @@ from lure_toolkit.cli.output import Outcome, error_text, print_json
 def denoise(
     context: typer.Context,
     inputs: options.Inputs,
-    output: Annotated[Path, Option("--output", "-o", help="A file; for a batch, a folder.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The file to write or, for several inputs, the folder.")
+    ],
     denoiser: options.Denoiser = None,
     param: options.Params = None,
     params: Annotated[
-        Path | None, Option(help="Apply what lure tune saved, with no tuning.")
+        Path | None, Option(help="Apply the settings that lure tune saved, in place of tuning.")
     ] = None,
     model: Annotated[
-        Path | None, Option(help="Apply what lure train saved, or a DPIR or KAIR checkpoint.")
+        Path | None,
+        Option(help="Apply a model that lure train saved, or a public checkpoint of DPIR or KAIR."),
     ] = None,
     saved_noise: Annotated[
         Literal["keep", "measure"] | None,
-        Option(help="If an input's noise is not that of --params or --model, which one to use."),
+        Option(
+            help=(
+                "What to do if an input has other noise than --params or --model was made for: "
+                "keep the saved noise, or measure the input's."
+            )
+        ),
     ] = None,
     adapt: Annotated[
         float | None,
-        Option(metavar="MINUTES", help="Adapt the shipped network to the input, and apply it."),
+        Option(
+            metavar="MINUTES",
+            help="Train the shipped network on the input for so many minutes, and apply it.",
+        ),
     ] = None,
     smoothing: options.Smoothing = 1.0,
     report: Annotated[Path | None, Option(help="An HTML page; for a batch, a folder.")] = None,

@@ -21,41 +21,92 @@ Denoiser = Annotated[
 ]
 Params = Annotated[
     list[str] | None,
-    Option("--param", help="Fix (window=7), or search a range (weight=0.01:2) or choices (a=x,y)."),
+    Option(
+        "--param",
+        help=(
+            "Set a parameter of the denoiser (window=7), or give a range (weight=0.01:2) or "
+            "choices (mode=soft,hard) to search. It may be repeated."
+        ),
+    ),
 ]
 Sigma = Annotated[
     float | None,
-    Option(help="The deviation of the log of the speckle; in grey levels with --scale display."),
+    Option(
+        help=(
+            "State the strength of the noise, which is otherwise measured: the standard deviation "
+            "of the logarithm of the speckle or, with --scale display, of the grey levels."
+        )
+    ),
 ]
-Looks = Annotated[float | None, Option(help="The number of looks.")]
+Looks = Annotated[
+    float | None,
+    Option(
+        help="State the strength of radar speckle as its number of looks. More "
+        "looks mean less noise."
+    ),
+]
 Region = Annotated[
     str | None,
-    Option(metavar="TOP:BOTTOM,LEFT:RIGHT", help="Measure the noise in this flat region."),
+    Option(
+        metavar="TOP:BOTTOM,LEFT:RIGHT",
+        help="Measure the noise in these rows and columns, where the scene is flat.",
+    ),
 ]
 Scale = Annotated[
     Literal["intensity", "amplitude", "db", "display"] | None,
-    Option(help="What the values stand for; display is log-compressed. By default recognised."),
+    Option(
+        help=(
+            "What the values stand for. Choose display for a picture that was log-compressed for "
+            "a screen. By default this is recognised."
+        )
+    ),
 ]
 Nodata = Annotated[float | None, Option(help="A value that marks missing pixels, such as -9999.")]
 Stack = Annotated[
     bool | None,
     Option(
         "--stack/--no-stack",
-        help="Join co-registered files into one stack, or keep even the planes of a file apart.",
+        help=(
+            "With --stack, files that show one scene on one grid are denoised together. With "
+            "--no-stack, even the bands and frames of one file are denoised apart."
+        ),
     ),
 ]
 Axes = Annotated[
     str | None,
-    Option(help="The axes of a bare array, such as TCYX: times, channels, rows and columns."),
+    Option(
+        help=(
+            "Name the axes of a file that does not, such as TCYX: T for times, Z for slices, C "
+            "for channels, Y for rows and X for columns."
+        )
+    ),
 ]
-Sample = Annotated[bool, Option(help="Rank the candidates on small windows, if they serve.")]
+Sample = Annotated[
+    bool,
+    Option(
+        help=(
+            "Try the settings on small windows of the image, which is faster. With --no-sample, each "
+            "is tried on the whole image."
+        )
+    ),
+]
 Method = Annotated[
     Literal["shift", "exact", "taylor"] | None,
-    Option(help="How the error is estimated. The default is shift."),
+    Option(
+        help=(
+            "How the error of a result is estimated without a clean image. The default, shift, "
+            "suits any denoiser; exact is slow; taylor is the method of the LURE paper."
+        )
+    ),
 ]
 Weights = Annotated[
     Literal["auto", "plain", "relative"],
-    Option(help="Score the plain error, or the error relative to local brightness."),
+    Option(
+        help=(
+            "Count every error alike (plain), or as a share of the local brightness (relative). "
+            "With auto, it is relative where a few bright pixels would outweigh the rest."
+        )
+    ),
 ]
 Smoothing = Annotated[
     float, Option(help="0 gives the input, 1 the tuned result, and more than 1 smooths more.")
@@ -63,9 +114,15 @@ Smoothing = Annotated[
 Device = Annotated[str, Option(help="Where a network runs: auto, cpu, cuda, cuda:1 or mps.")]
 Workers = Annotated[
     int | None,
-    Option(min=1, help="Threads for tiles, and for your own function, which must then be safe."),
+    Option(
+        min=1,
+        help=(
+            "How many tiles are denoised at once. Your own function must then be safe to call "
+            "from several threads."
+        ),
+    ),
 ]
-Budget = Annotated[int | None, Option(min=1, help="The most candidates to try.")]
+Budget = Annotated[int | None, Option(min=1, help="Try at most so many settings of the denoiser.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Dtype = Annotated[str | None, Option(help="The number type to write, such as uint16.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

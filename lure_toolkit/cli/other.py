@@ -14,7 +14,8 @@ from lure_toolkit.cli.parsing import parse_region
 def tune(
     inputs: options.Inputs,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Save the result as JSON.")
+        Path | None,
+        Option("--output", "-o", help="Save the settings as JSON, for lure denoise --params."),
     ] = None,
     denoiser: options.Denoiser = None,
     param: options.Params = None,
@@ -63,7 +64,7 @@ def noise(
     family: Annotated[
         Literal["lognormal", "gamma", "nakagami", "gaussian", "poissongaussian", "variancecurve"]
         | None,
-        Option(help="The family, if it is known."),
+        Option(help="The kind of noise, if you know it. By default it is recognised."),
     ] = None,
     region: options.Region = None,
     stack: options.Stack = None,
@@ -90,10 +91,16 @@ def simulate(
     output: options.Output,
     sigma: options.Sigma = None,
     looks: options.Looks = None,
-    correlation: Annotated[float, Option(min=0, max=0.95, help="Between neighbours.")] = 0.0,
+    correlation: Annotated[
+        float,
+        Option(min=0, max=0.95, help="The correlation between the noise of neighbouring pixels."),
+    ] = 0.0,
     scale: options.Scale = None,
     nodata: options.Nodata = None,
-    seed: Annotated[int | None, Option(min=0, help="By default each run draws afresh.")] = None,
+    seed: Annotated[
+        int | None,
+        Option(min=0, help="The same seed gives the same noise. By default each run draws afresh."),
+    ] = None,
     dtype: options.Dtype = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,

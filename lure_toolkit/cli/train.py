@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from lure_toolkit.images import ImageSet
     from lure_toolkit.networks import Network
 
-_NETWORKS = "compact, unet, drunet, gs-drunet or dncnn. By default the recipe's."
+_NETWORKS = (
+    "Train this network from scratch: compact, unet, drunet, gs-drunet or dncnn. By default "
+    "the shipped network is adapted."
+)
 _RECIPES = (
-    "lure, renoise, paper or speckle2void; with --clean also supervised, sar-cnn, sar2sar, "
-    "log-dncnn or log-unet."
+    "How to train from scratch: lure, renoise, paper or speckle2void, and with --clean also "
+    "supervised, sar-cnn, sar2sar, log-dncnn or log-unet."
 )
 
 
@@ -25,15 +28,35 @@ def train(
     inputs: options.Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The .safetensors model to write.")],
     network: Annotated[str | None, Option(help=_NETWORKS)] = None,
-    channels: Annotated[int | None, Option(min=1, help="By default 1: band by band.")] = None,
+    channels: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help=(
+                "How many bands the network takes at once. By default 1, so that it works band by "
+                "band."
+            ),
+        ),
+    ] = None,
     model: Annotated[Path | None, Option(help="Fine-tune this model or checkpoint.")] = None,
     recipe: Annotated[str | None, Option(help=_RECIPES)] = None,
     clean: Annotated[str | None, Option(help="The same images without noise.")] = None,
-    method: Annotated[Literal["shift", "taylor"] | None, Option(help="The LURE estimator.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="1000, or 3000 from scratch.")] = None,
-    minutes: Annotated[float | None, Option(help="The time budget.")] = None,
-    batch: Annotated[int | None, Option(min=1, help="Patches in a step.")] = None,
-    patch: Annotated[int | None, Option(min=1, help="Their side.")] = None,
+    method: Annotated[
+        Literal["shift", "taylor"] | None,
+        Option(help="Train by this estimate of the error, even where that is not safe."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help="Stop after so many steps. With no limit, that is 1000, or 3000 from scratch.",
+        ),
+    ] = None,
+    minutes: Annotated[float | None, Option(help="Stop after so many minutes.")] = None,
+    batch: Annotated[
+        int | None, Option(min=1, help="How many patches each step learns from.")
+    ] = None,
+    patch: Annotated[int | None, Option(min=1, help="The side of each patch, in pixels.")] = None,
     lr: Annotated[float | None, Option(help="The highest learning rate.")] = None,
     curve: Annotated[Path | None, Option(help="Draw the loss curve into this picture.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,

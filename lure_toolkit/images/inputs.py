@@ -132,7 +132,8 @@ def open_images(
     )
     if len({common_scale(i.scale for i in images) or "intensity" for _, images in inputs}) > 1:
         raise ValueError(
-            "The images are on different scales, such as dB and linear; take them apart."
+            "The images are on different scales, such as dB and linear. Convert them to one "
+            "scale, or denoise them one by one."
         )
     notes = (
         note

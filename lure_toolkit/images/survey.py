@@ -115,12 +115,18 @@ def notes_on(before: list[Image], after: list[Image], *, is_scale_stated: bool) 
     """Say what the survey made of one input."""
     bands = [band for image in after for band in image.bands]
     if any(image.is_complex for image in after):
-        yield "The values are complex: their magnitude is used, and the mean intensity kept."
+        yield (
+            "The values are complex. Their magnitude is denoised and keeps its mean "
+            "intensity, and the phase is not in the result."
+        )
     in_db = [band.scale == "db" for band in bands]
     if any(in_db) and not is_scale_stated:
         are_all = sum(in_db) == sum(band.has_noise for band in bands)
         which = "" if are_all else f" of {_listed(bands, in_db)}"
-        yield f"The values{which} are taken for dB: their intensity is used, and a result is in dB."
+        yield (
+            f"The values{which} are taken for dB. They are denoised as intensities, and the "
+            "result is in dB again. If they are not dB, declare the scale."
+        )
     if any(plain := [not band.has_noise for band in bands]):
         yield (
             f"Left unchanged, as its label or its values show no noise: {_listed(bands, plain)}. "

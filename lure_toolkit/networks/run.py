@@ -94,8 +94,9 @@ def run_training(
         stopped, failure = "failure", [f"{error} The last good weights are kept; try a lower lr."]
     if reason := trainer.state.why_unsafe:
         notes.append(
-            f"LURE is not safe to train by here, since {reason}. So the network learnt from tuned "
-            'BM3D under simulated noise; the method "shift" insists on LURE.'
+            f"The estimated error (LURE) is not safe to train by here, since {reason}. So the "
+            "network learnt from tuned BM3D under simulated noise. To insist on LURE, give the "
+            "method shift."
         )
     best, checks = trainer.finish(is_sound=stopped != "failure")
     training = Training(checks, trainer.state.best_step, None, stopped, (*notes, *failure))

@@ -75,8 +75,10 @@ def fit_band(
     cause = find_cause(images[0], model, 0 if is_stated else fit.skewness)
     if cause is None and not fit.is_plausible:
         cause = (
-            f"The noise does not look like {type(model).__name__} noise: its skewness is "
-            f"{fit.skewness:.1f}, and that of the model {model.additive_skewness:.1f}."
+            f"The noise does not look like {type(model).__name__} noise, or like any other kind "
+            f"that is known here: its skewness is {fit.skewness:.1f}, and that of the model "
+            f"{model.additive_skewness:.1f}. So the gain cannot be estimated; check the result by "
+            "eye."
         )
     return model if cause is None else replace(model, doubts=(cause,), fits=False)
 
@@ -98,7 +100,11 @@ def _with_level(law: Law, sample: Sampler, is_sure: bool, all_flat: bool) -> _Fi
     bright_tail = (skewed - error) * model.multiplicative
     texture, doubts = 0.0, []
     if typical is not None:
-        doubts.append("The level of the noise varies across the image; a typical level is used.")
+        doubts.append(
+            "The level of the noise varies across the image, and a typical level is used. "
+            "Noisier parts may keep some noise, so denoise those by themselves if that "
+            "matters."
+        )
     elif not is_sure and (texture := texture_share(found, bright_tail, is_free=is_free)):
         doubts.append(
             "Too little of the scene is flat to tell the noise from fine texture, so its level is "

@@ -159,7 +159,10 @@ class Observed(NamedTuple):
     def notes(self) -> list[str]:
         """What was made of the input, and where it does not follow the noise model."""
         share = np.mean([o.image.saturated_share for o in self.observations])
-        saturation = f"{share:.2%} of the image is solidly saturated, and is left as it is."
+        saturation = (
+            f"{share:.2%} of the image is solidly saturated. Nothing can be restored there, so "
+            "it is left as it is."
+        )
         misfit = f"The stated noise does not fit: {self.misfit}. Leave it out to have it estimated."
         notes = [self.misfit and misfit, saturation if share else None, self._kept_mean]
         return [*self.opened.notes, *self.noise.all_doubts, *filter(None, notes)]
@@ -225,7 +228,10 @@ def apply_weights(
         raise ValueError(f"weights must be plain, relative, auto or an array, not {weights!r}.")
     is_speckle = all(model.multiplicative for _, model in noise.parts)
     if weights == "relative" and not is_speckle:
-        raise ValueError("Relative weights are for multiplicative noise; use plain ones.")
+        raise ValueError(
+            "Relative weights are for multiplicative noise, which is speckle, and this noise "
+            "is of another kind. Use plain weights."
+        )
     may_choose = weights == "auto" and is_speckle
     if weights == "relative" or (may_choose and any(o.has_few_bright(noise) for o in observations)):
         return [observation.relative(noise) for observation in observations], "relative"

@@ -32,7 +32,9 @@ class _Announcer(event.Listener):
         module = compiling.data["dispatcher"].py_func.__module__  # None for one made by exec
         if str(module).startswith("lure_toolkit.") and not self.has_spoken:
             self.has_spoken = True
-            logging.getLogger(__name__).warning("Compiling for this machine; later runs skip this.")
+            logging.getLogger(__name__).warning(
+                "Compiling for this machine, which takes some seconds. Later runs skip this."
+            )
 
     def on_end(self, compiling: Any) -> None:
         pass

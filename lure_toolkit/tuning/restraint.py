@@ -51,7 +51,7 @@ def safe_amount(
         amount = round(float(np.clip(best, 0, 1)), 2)
     if amount == 0:
         return 0.0, (
-            "No candidate is estimated to do better than the input, so that is the result. To have "
-            "the best candidate's all the same, set smoothing (--smoothing) to 2."
+            "No candidate setting is estimated to do better than the input, so the input is "
+            "returned. To have the best result all the same, set smoothing (--smoothing) to 2."
         )
     return amount, None

@@ -72,8 +72,8 @@ class Space:
     def bounds_reached(self, params: Mapping[str, Any]) -> list[str]:
         """Say which parameters sit on a bound of their range."""
         return [
-            f"The best {name} lies on the {side} bound of its range, {value:g}; a wider range "
-            "may do better."
+            f"The best {name} lies on the {side} bound of its range, {value:g}. A wider range may "
+            "do better, so give one in the space, or with --param."
             for name, domain in self.ranges.items()
             for side, end, value in (("lower", 0, domain.at(0)), ("upper", 1, domain.at(1)))
             if any(

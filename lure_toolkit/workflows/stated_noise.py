@@ -13,7 +13,7 @@ def noise_of_level(sigma: float | None, looks: float | None, scale: Scale | None
     if sigma is not None and looks is None:
         return Gaussian(sigma) if scale == "display" else Lognormal(sigma, mean=1)
     if looks is None or sigma is not None:
-        raise ValueError("State the noise by either sigma or looks.")
+        raise ValueError("State the noise by either sigma or looks, but not by both.")
     if scale == "display":
         raise ValueError("Display values have additive noise: state sigma, in grey levels.")
     return Nakagami(looks, mean=1) if scale == "amplitude" else Gamma(looks)

@@ -114,7 +114,8 @@ def compare(
             failed.append(Row(_unique(name, taken), error=str(error) or type(error).__name__))
     if any(row.risk and not row.risk.fits for row, _ in scored):
         bench.notes.append(
-            "The noise model does not fit, so the errors are unknown; doubt the order."
+            "The noise model does not fit, so the errors are unknown and the order of the methods "
+            "may be wrong. Compare the results by eye."
         )
     rows, notes = (*bench.ranked(scored), *failed), tuple(bench.notes)
     for note in notes:

@@ -26,8 +26,8 @@ def compare(
         str | None,
         Option(
             help=(
-                "The same images without noise. The table then also shows the true quality (PSNR and "
-                "SSIM)."
+                "The same images without noise. The table then also shows the true quality "
+                "(PSNR and SSIM)."
             )
         ),
     ] = None,

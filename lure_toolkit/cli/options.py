@@ -85,8 +85,8 @@ Sample = Annotated[
     bool,
     Option(
         help=(
-            "Try the settings on small windows of the image, which is faster. With --no-sample, each "
-            "is tried on the whole image."
+            "Try the settings on small windows of the image, which is faster. With --no-sample, "
+            "each is tried on the whole image."
         )
     ),
 ]

@@ -14,7 +14,7 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
-from . import gdal
+from . import gdal, sidecars
 from .encoding import Encoding, has_gaps, single_precision
 from .header import RasterHeader
 from .scene import Place, Scene, as_bands, as_frames, check_markable, header_of
@@ -103,21 +103,24 @@ def _needs_mask(encoding: Encoding) -> bool:
     return encoding.is_integer and encoding.nodata is None
 
 
+@contextmanager
 def _new_page(
     path: Path, like: Scene, shape: tuple[int, ...], encoding: Encoding, options: dict[str, Any]
-) -> DatasetWriter:
+) -> Iterator[DatasetWriter]:
     """Open a page of these rows and columns, with the labels and georeferencing of `like`."""
     header, (height, width) = header_of(like), shape
     colours = [band.colour for band in header.bands]
     colours += [] if like.alpha is None else [ColorInterp.alpha]
     layout = {"height": height, "width": width, "count": len(colours), "dtype": encoding.dtype.name}
-    page = rasterio.open(
+    with rasterio.open(
         path, "w", **header.georeference, **layout, nodata=encoding.nodata, **options
-    )
-    if options["driver"] == "GTiff":
-        page.colorinterp = colours
-    _write_labels(page, header, encoding, is_first="append_subdataset" not in options)
-    return page
+    ) as page:
+        if options["driver"] == "GTiff":
+            page.colorinterp = colours
+        _write_labels(page, header, encoding, is_first="append_subdataset" not in options)
+        yield page
+    if "gcps" in header.georeference:
+        sidecars.renumber_points(path)
 
 
 def _write_pixels(

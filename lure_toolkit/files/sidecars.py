@@ -1,5 +1,6 @@
 """Georeferencing in the files that GDAL looks for beside a picture: .aux.xml and the world file."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -44,6 +45,14 @@ def write_georeference(path: Path, header: RasterHeader | None, world_suffix: st
             for key, text in tags.items():
                 SubElement(metadata, "MDI", key=key).text = text
     ElementTree(root).write(f"{path}.aux.xml", encoding="utf-8")
+
+
+def renumber_points(path: Path) -> None:
+    """Number the ground control points in a new sidecar. rasterio names them from freed memory."""
+    if (sidecar := Path(f"{path}.aux.xml")).exists():
+        numbers, text = itertools.count(1), sidecar.read_bytes()
+        start = rb'<GCP Id="[^"]*"( Info="[^"]*")?'
+        sidecar.write_bytes(re.sub(start, lambda _: b'<GCP Id="%d"' % next(numbers), text))
 
 
 def add_points(root: Element, points: list[Any], crs: Any) -> None:

@@ -13,6 +13,7 @@ from rasterio.enums import ColorInterp
 from rasterio.rpc import RPC
 
 from lure_toolkit.files import read, write
+from lure_toolkit.files.sidecars import renumber_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -209,6 +210,7 @@ MANY_POINTS = [GroundControlPoint(n % 12, n / 800, n / 1e3, n / 1e4, 0) for n in
 )
 def test_a_sidecar_keeps_what_the_format_cannot_hold(tmp_path, place, name, kind):
     create(tmp_path / "a.tif", np.uint8(BANDS[:1]), **place).close()
+    renumber_points(tmp_path / "a.tif")
     write(tmp_path / name, read(tmp_path / "a.tif"), format=kind)
     with rasterio.open(tmp_path / "a.tif") as source, rasterio.open(tmp_path / name) as output:
         assert source.crs or len(source.gcps[0]) == len(MANY_POINTS)
@@ -216,6 +218,7 @@ def test_a_sidecar_keeps_what_the_format_cannot_hold(tmp_path, place, name, kind
         assert output.gcps[1] == source.gcps[1]
         before, after = ([(p.row, p.col, p.x, p.y) for p in f.gcps[0]] for f in (source, output))
         assert_allclose(after, before, atol=1e-4)
+        assert [point.id for point in output.gcps[0]] == [str(n + 1) for n in range(len(after))]
     assert not [*tmp_path.glob("draft*"), *tmp_path.glob(".*")]
 
 

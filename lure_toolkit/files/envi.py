@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rasterio import Affine
 
 from . import gdal, rasters
 from .encoding import Encoding
+from .errors import RefusalError
 from .header import GRID, POINTS
 from .scene import Place, Scene, as_bands, header_of
 
@@ -21,6 +23,10 @@ read = gdal.read
 
 def choose_encoding(scene: Scene, dtype: np.dtype | None) -> Encoding:
     """Choose single precision unless asked otherwise. Only a nodata value can mark a gap."""
+    header = header_of(scene)
+    grid = header.georeference.get("transform")
+    if grid is not None and header.driver != "HFA" and not _holds(grid):
+        raise RefusalError("ENVI cannot hold a sheared or mirrored grid; write a .tif file")
     return rasters.choose_encoding(_unmasked(as_bands(scene)), dtype, may_mask=False)
 
 
@@ -38,6 +44,13 @@ def tile_writer(
     with rasters.tile_writer(path, _unmasked(sample), shape, encoding, _profile) as write:
         yield lambda place, tile: write(place, _unmasked(tile))
     _restore_description(path, sample)
+
+
+def _holds(grid: Affine) -> bool:
+    """Whether the header's two pixel sizes and one angle can give this grid."""
+    if not (grid.b or grid.d):
+        return grid.a > 0
+    return abs(grid.a * grid.d + grid.b * grid.e) < -1e-6 * grid.determinant
 
 
 def _unmasked(scene: Scene) -> Scene:

@@ -22,7 +22,8 @@ from .scene import Place, Scene, check_fit
 
 # GDAL applies these to any file of the name that they extend.
 _SIDECARS = ".aux.xml", ".aux", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".msk.aux.xml"
-_SESSION = secrets.token_hex(16)
+_PICTURES = ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".bmp", ".gif"
+_PROCESS = secrets.token_hex(16)
 
 
 def write(
@@ -98,7 +99,7 @@ class Output:
     dtype: DTypeLike | None = None
     format: str | None = None
     overwrite: bool = False
-    run: str = _SESSION
+    run: str = _PROCESS
 
     def check(self, like: Scene | None) -> None:
         """Raise now what `write` would raise for an image that resembles `like`."""
@@ -178,6 +179,14 @@ class Output:
     def _companions(self, found: Format) -> list[Path]:
         return _existing(os.path.splitext(self.path)[0], found.companions)
 
+    def _world_files(self) -> list[Path]:
+        """Return the .wld file of an old output, unless it places another image as well."""
+        stem = os.path.splitext(self.path)[0]
+        if not (found := _existing(stem, (".wld",))) or not self.path.exists():
+            return []
+        is_shared = any(not self.path.samefile(other) for other in _existing(stem, _PICTURES))
+        return [] if is_shared else found
+
     def _check_place(self, found: Format, like: Scene | None) -> None:
         is_folder = found is FORMATS["zarr"] and is_store(self.path)
         check_target(self.path, overwrite=self.overwrite, is_folder=is_folder)
@@ -192,7 +201,7 @@ class Output:
     @contextmanager
     def _staged(self, found: Format, like: Scene) -> Iterator[Path]:
         ends = _SIDECARS + (".hdr",) * (found is FORMATS["envi"])
-        stale = [*_existing(str(self.path), ends), *self._companions(found)]
+        stale = [*_existing(str(self.path), ends), *self._companions(found), *self._world_files()]
         with (
             atomic_files(self.path, lambda: self._check_place(found, like), stale) as folder,
             plain_output(folder / self.path.name) as temporary,

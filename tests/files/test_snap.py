@@ -69,6 +69,28 @@ def test_envi_keeps_its_header(tmp_path, suffix):
     assert not [path for path in tmp_path.iterdir() if b".partial" in path.read_bytes()]
 
 
+@pytest.mark.parametrize(
+    ("steps", "is_held"),
+    [
+        ((10, 0, 0, 10), True),
+        ((8, 6, 12, -16), True),
+        ((0, 10, 10, 0), True),
+        ((10, 1, 3, -10), False),
+        ((8, -6, 6, 8), False),
+        ((-10, 0, 0, 10), False),
+    ],
+)
+def test_envi_never_moves_a_grid(tmp_path, steps, is_held):
+    grid = rasterio.Affine(*steps[:2], 5e5, *steps[2:], 4e6)
+    create(tmp_path / "a.tif", **GRID | {"transform": grid}).close()
+    if is_held:
+        write(tmp_path / "b.img", read(tmp_path / "a.tif"))
+        assert read(tmp_path / "b.img").raster.georeference["transform"].almost_equals(grid)
+    else:
+        with refusal(tmp_path / "b.img", "sheared or mirrored"):
+            write(tmp_path / "b.img", read(tmp_path / "a.tif"))
+
+
 def test_the_header_of_the_input_is_safe(tmp_path):
     create(tmp_path / "a.img", driver="ENVI").close()
     with refusal(tmp_path / "a.hdr", "belongs to the input", FileExistsError):

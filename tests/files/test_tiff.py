@@ -259,6 +259,15 @@ def test_old_sidecars_go_with_the_old_file(tmp_path):
     assert_array_equal(read(path), BANDS[1])
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_world_file_goes_unless_another_image_needs_it(tmp_path, is_shared):
+    for name in ["a.png", "a.jpg"][: 1 + is_shared]:
+        write(tmp_path / name, BANDS[0])
+    (tmp_path / "a.wld").write_text("10\n2\n1\n-10\n500005.5\n3999996\n")
+    write(tmp_path / "a.png", BANDS[1], overwrite=True)
+    assert (tmp_path / "a.wld").exists() == is_shared
+
+
 def test_a_cloud_optimized_geotiff(tmp_path):
     create(tmp_path / "a.tif", np.tile(BANDS * VALID, (50, 50)), nodata=0, **GRID).close()
     with rewrite(tmp_path / "a.tif", format="cog") as output:

@@ -53,6 +53,8 @@ def tile_writer(
             for own in dataset.variables.values():
                 if "_FillValue" not in own.attrs:  # xarray would add one
                     own.encoding.setdefault("_FillValue", None)
+                if isinstance(like.header, CubeHeader):  # and would name all coordinates
+                    own.encoding.setdefault("coordinates", None)
             store = stack.enter_context(closing(open_store(name, dataset)))
             unlimited = dataset.encoding.get("unlimited_dims")
             blanks = [dataset[v.name].data for v in header.variables if name == header.group]

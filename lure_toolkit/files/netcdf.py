@@ -21,16 +21,9 @@ from .watching import Watch
 
 KEEPS = GRID, COORDINATES
 _STORAGE = (
-    "chunksizes",
-    "zlib",
-    "complevel",
-    "shuffle",
-    "fletcher32",
-    "_FillValue",
-    "coordinates",
-    "char_dim_name",
-    "dtype",
-)
+    "chunksizes", "zlib", "complevel", "shuffle", "fletcher32", "_FillValue", "coordinates",
+    "char_dim_name", "dtype",
+)  # fmt: skip
 
 choose_encoding = cube_writing.choose_encoding
 
@@ -48,6 +41,8 @@ def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     with ExitStack() as stack:
         for dataset in groups.values():
             stack.enter_context(dataset)
+            for labelled in (dataset, *dataset.variables.values()):
+                labelled.attrs = {key: _decoded(value) for key, value in labelled.attrs.items()}
         yield groups
 
 
@@ -97,6 +92,13 @@ def tile_writer(
                 watch.check()
 
             yield write_checked
+
+
+def _decoded(value: Any) -> Any:
+    """Read the characters of an attribute as UTF-8, as netCDF does. h5netcdf takes only ASCII."""
+    if not isinstance(value, str):
+        return value
+    return value.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _plain(attributes: dict[str, Any]) -> dict[str, Any]:

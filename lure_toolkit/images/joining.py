@@ -60,6 +60,9 @@ def _difference(first: Form, other: Form) -> str | None:
     for one, two in zip(first.images, other.images, strict=True):
         if one.axes != two.axes:
             return "order of axes differs from"
+        ours, theirs = ([band.name for band in image.bands] for image in (one, two))
+        if ours != theirs and {*ours} == {*theirs}:
+            return "order of bands differs from"
         if [(b.gain, b.offset) for b in one.bands] != [(b.gain, b.offset) for b in two.bands]:
             return "scale_factor or add_offset differs from"
     return None

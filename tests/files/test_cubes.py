@@ -15,7 +15,7 @@ from test_tiff import BANDS, GRID, create
 
 from lure_toolkit.files import read, write
 
-pytest.importorskip("h5py")
+h5py = pytest.importorskip("h5py")
 zarr = pytest.importorskip("zarr")
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 
@@ -208,3 +208,31 @@ def test_a_file_of_gdal_keeps_its_place(tmp_path, is_bottom_up):
     with rasterio.open(tmp_path / "b.nc") as output:
         assert (output.crs, output.transform) == (*grid.values(),)
         assert_array_equal(output.read(1), BANDS[0])
+
+
+def test_the_bands_of_a_store_are_in_the_order_of_their_names(tmp_path):
+    names = [f"band_{letter}" for letter in "hbgcfdea"]
+    xr.Dataset(dict.fromkeys(names, (("y", "x"), VALUES[0]))).to_zarr(tmp_path / "a.zarr")
+    assert [band.name for band in read(tmp_path / "a.zarr").bands] == sorted(names)
+
+
+@pytest.mark.parametrize("name", ["b.nc", "b.tif"])
+def test_characters_beyond_ascii_as_the_netcdf_library_stores_them(tmp_path, name):
+    xr.Dataset({"VV": (("y", "x"), VALUES[0])}).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    with h5py.File(tmp_path / "a.nc", "r+") as file:
+        file.attrs["title"] = np.bytes_("Zürich".encode())
+        file["VV"].attrs["units"] = np.bytes_("m²".encode())
+    write(tmp_path / name, read(tmp_path / "a.nc"))
+    output = read(tmp_path / name)
+    assert (output.raster.tags["title"], output.bands[0].unit) == ("Zürich", "m²")
+
+
+def test_a_variable_gains_no_coordinates(tmp_path):
+    plane = ("y", "x"), VALUES[0]
+    dataset = xr.Dataset({"VV": plane, "VH": plane}, {"lat": plane})
+    dataset.to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    with h5py.File(tmp_path / "a.nc", "r+") as file:
+        del file["VH"].attrs["coordinates"]
+    write(tmp_path / "b.nc", read(tmp_path / "a.nc"))
+    with h5py.File(tmp_path / "b.nc") as file:
+        assert [file[name].attrs.get("coordinates") for name in ("VV", "VH")] == ["lat", None]

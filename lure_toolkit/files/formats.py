@@ -69,6 +69,7 @@ IMAGE_SUFFIXES = tuple(dict.fromkeys(s for f in (*FORMATS.values(), OTHER) for s
 """The suffixes, in lower case, of the files to pick up from a folder."""
 
 _ALIASES = {"geotiff": "tif", "ome": "ome.tif", "netcdf": "nc", "nifti": "nii.gz"}
+_ANALYZE_SIGNATURES = (348).to_bytes(4, "little"), (348).to_bytes(4, "big")  # its header's length
 _DICOM_GROUPS = b"\2\0", b"\x08\0"  # with one of which a file without a preamble begins
 
 
@@ -126,6 +127,8 @@ def input_format(path: Path) -> Format:
     named = by_suffix(path)
     if named is FORMATS["envi"] and has_envi_header(path):  # raw numbers may begin in any way
         return named
+    if path.suffix.lower() in (".img", ".hdr") and _has_analyze_header(path):
+        raise RefusalError("is half of a NIfTI or Analyze pair; save the pair as one .nii file")
     return next((f for f in FORMATS.values() if start.startswith(f.signatures)), named or OTHER)
 
 
@@ -164,6 +167,11 @@ def output_name(source: Path, name: str | None) -> str:
         suffix = next(s for s in own.suffixes if source.name.lower().endswith(s))
         return source.name[: -len(suffix)] + asked.suffixes[0]
     return (source.name if source.suffix[1:].isdigit() else source.stem) + asked.suffixes[0]
+
+
+def _has_analyze_header(path: Path) -> bool:
+    headers = filter(Path.is_file, map(path.with_suffix, (".hdr", ".HDR")))
+    return any(start_of(header).startswith(_ANALYZE_SIGNATURES) for header in headers)
 
 
 def _describe_archive(path: Path) -> str:

@@ -16,7 +16,10 @@ import numpy as np
 from .errors import CUT_SHORT, RefusalError
 
 _HEADER_BYTES, _SECOND_VERSION = 348, 540
-CODES = {"uint8": 2, "int16": 4, "int32": 8, "float32": 16, "float64": 64, "uint16": 512}
+CODES = {
+    "uint8": 2, "int16": 4, "int32": 8, "float32": 16, "float64": 64, "int8": 256, "uint16": 512,
+    "uint32": 768, "int64": 1024, "uint64": 1280,
+}  # fmt: skip
 _FLOATS = {"16": "f4", "64": "f8"}
 
 
@@ -67,7 +70,7 @@ def save_under(path: Path, header: bytes, stored: np.ndarray) -> None:
     order, changed = _byte_order(header), bytearray(header)
     struct.pack_into(f"{order}hh", changed, 70, CODES[stored.dtype.name], 8 * stored.itemsize)
     struct.pack_into(f"{order}ff", changed, 112, 1, 0)  # the slope and the intercept
-    with gzip.open(path, "wb", 6) if _is_compressed(path) else path.open("wb") as file:
+    with gzip.open(path, "wb", 1) if _is_compressed(path) else path.open("wb") as file:
         file.write(changed)
         file.write(
             np.ascontiguousarray(stored, stored.dtype.newbyteorder(order))

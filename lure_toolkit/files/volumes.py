@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from . import nifti
+from . import nifti, nrrd
 from .encoding import Encoding, has_gaps, single_precision
 from .errors import RefusalError, check_size
 from .formats import start_of
@@ -24,6 +24,8 @@ KEEPS = (VOLUME,)
 _NIFTI, _META, _NRRD = "NiftiImageIO", "MetaImageIO", "NrrdImageIO"
 _READERS = {".nii": _NIFTI, ".gz": _NIFTI, ".mha": _META, ".mhd": _META}
 _COMPRESSED = re.compile(rb"CompressedData *= *True|encoding: *(gz|bz)")
+# Fields that ITK makes up, and one that it cannot write.
+_NOT_KEPT = "ITK_original", "ITK_InputFilterName", "NRRD_units"
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -39,6 +41,8 @@ class VolumeHeader:
         Whether the frames were stored as the components of each voxel, as 3D Slicer stores them.
     nifti : bytes or None
         The whole header of a NIfTI file of scalars.
+    units : list of bytes
+        Those of the axes of a NRRD file.
     """
 
     spacing: tuple[float, ...]
@@ -49,6 +53,7 @@ class VolumeHeader:
     is_compressed: bool
     is_sequence: bool
     nifti: bytes | None
+    units: list[bytes]
     geometry = (VOLUME,)
 
 
@@ -62,8 +67,8 @@ def read(path: Path) -> Scene:
             nifti.check_version(path)
         reader.ReadImageInformation()
         check_size(*reader.GetSize(), components := reader.GetNumberOfComponents())
-        keys = (key for key in reader.GetMetaDataKeys() if not key.startswith("ITK_original"))
-        fields = {key: reader.GetMetaData(key) for key in keys if key != "ITK_InputFilterName"}
+        keys = (key for key in reader.GetMetaDataKeys() if not key.startswith(_NOT_KEPT))
+        fields = {key: reader.GetMetaData(key) for key in keys}
         if kind == _NIFTI:
             nifti.check_whole(path, fields)
         stored = nifti.read_floats(path, fields, reader.GetSize()) if kind == _NIFTI else None
@@ -79,7 +84,9 @@ def read(path: Path) -> Scene:
         stored, letters = np.moveaxis(stored, -1, 0), "T" + letters[:-1]
     place = reader.GetSpacing(), reader.GetOrigin(), reader.GetDirection()
     whole = nifti.read_header(path, fields) if kind == _NIFTI and components == 1 else None
-    header = VolumeHeader(*place, fields, kind, bool(_COMPRESSED.search(start)), is_sequence, whole)
+    units = nrrd.read_units(path) if kind == _NRRD else []
+    is_compressed = bool(_COMPRESSED.search(start))
+    header = VolumeHeader(*place, fields, kind, is_compressed, is_sequence, whole, units)
     pixels = encoding.decode(stored)
     channel_axis = -1 if "C" in letters else None
     return Scene(pixels, channel_axis, encoding=encoding, axes=letters, header=header)
@@ -126,21 +133,15 @@ def save(path: Path, scene: Scene, encoding: Encoding) -> None:
     with _quiet():
         sitk.WriteImage(image, str(written), is_compressed and kind != _NIFTI, imageIO=kind)
     if is_sequence and kind == _NRRD:
-        _mark_as_list(written)
+        nrrd.mark_as_list(written)
+    if header and kind == _NRRD and len(header.units) == image.GetDimension():
+        nrrd.add_units(written, header.units)
     _check_room(written)
     written.rename(path)
 
 
 def _reader_of(path: Path) -> str:
     return _READERS.get(path.suffix.lower(), _NRRD)
-
-
-def _mark_as_list(path: Path) -> None:
-    """Call the first axis a list, as 3D Slicer needs. ITK calls it a vector."""
-    with path.open("rb+") as file:
-        start = file.read(1024)
-        file.seek(0)
-        file.write(start.replace(b"kinds: vector ", b"kinds: list   ", 1))
 
 
 def _check_room(path: Path) -> None:
@@ -169,7 +170,12 @@ def _quiet() -> Iterator[None]:
                 ) from None
             printed.seek(0)
             lines = printed.read().decode(errors="replace").splitlines()[:1]
-            raise RuntimeError((lines or str(error).strip().splitlines())[-1]) from None
+            cause = (lines or str(error).strip().splitlines())[-1]
+            if re.search("Read: Cannot open data file|couldn't open .* for reading", cause):
+                raise RefusalError(
+                    "is a header whose data file cannot be opened; copy that file with it"
+                ) from None
+            raise RuntimeError(cause) from None
         finally:
             os.dup2(terminal, 2)
             os.close(terminal)

@@ -78,8 +78,9 @@ def test_a_truncated_volume_is_refused(tmp_path, capfd, suffix, compress, dtype)
     assert capfd.readouterr().err == ""
 
 
-def test_nifti_keeps_its_whole_header(tmp_path):
-    content = bytearray(save(tmp_path / "a.nii").read_bytes())
+@pytest.mark.parametrize("dtype", ["int8", "int16", "uint32", "int64", "uint64"])
+def test_nifti_keeps_its_whole_header(tmp_path, dtype):
+    content = bytearray(save(tmp_path / "a.nii", VOXELS.astype(dtype)).read_bytes())
     content[254], content[122] = 4, 1  # the space of MNI, and the order of the slices
     (tmp_path / "a.nii").write_bytes(content)
     write(tmp_path / "b.nii", read(tmp_path / "a.nii"))
@@ -97,3 +98,36 @@ def test_a_format_without_geometry_says_so(tmp_path):
     with pytest.warns(UserWarning, match="b.tif cannot hold the input's spacing, origin"):
         write(tmp_path / "b.tif", read(save(tmp_path / "a.mha")))
     assert read(tmp_path / "b.tif").axes == "ZYX"
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nhdr"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "spacings: 1 2 3\nunits:",
+        "space: LPS\nspace directions: (1,0,0) (0,2,0) (0,0,3)\nspace units:",
+    ],
+)
+def test_nrrd_keeps_its_units(tmp_path, place, suffix):
+    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 30 20 3\nendian: little\nencoding: raw\n"
+    header += f'{place} "um" "um" "um"\n\n'
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + VOXELS.astype("<i2").tobytes())
+    write(target := tmp_path / f"b{suffix}", read(tmp_path / "a.nrrd"))
+    assert b'\nspace units: "um" "um" "um"\n' in target.read_bytes()
+    assert sitk.ReadImage(target).GetSpacing() == (1, 2, 3)
+    assert_array_equal(read(target), VOXELS)
+
+
+@pytest.mark.parametrize("suffix", [".nhdr", ".mhd"])
+def test_a_header_without_its_data_is_not_called_damaged(tmp_path, suffix):
+    path = save(tmp_path / f"a{suffix}")
+    (tmp_path / "a.raw").unlink()
+    with refusal(path, "data file cannot be opened"):
+        read(path)
+
+
+@pytest.mark.parametrize("name", ["a.img", "a.hdr"])
+def test_a_nifti_pair_is_not_called_damaged(tmp_path, name):
+    save(tmp_path / "a.img")
+    with refusal(tmp_path / name, "NIfTI or Analyze pair"):
+        read(tmp_path / name)

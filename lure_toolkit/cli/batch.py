@@ -51,9 +51,10 @@ class Batch:
             folder.mkdir(parents=True, exist_ok=True)
 
     def run_as_stack(self, client: Any) -> dict[Path, Result]:
-        """Denoise the files together. They share one report."""
+        """Denoise the files together. They share one report, and DICOM slices go by position."""
         job, page = self.job, self.report and self.report / "stack.html"
-        each = [Paths(source, target, page) for source, target in self._targets().items()]
+        targets, volumes = self._targets(), files.find_volumes(self.sources)
+        each = [Paths(source, targets[source], page) for volume in volumes for source in volume]
         outcome = job.run(each, overwrite=job.overwrite, client=client)
         labels = {"input": f"{len(each)} files, as one stack", "output": self.output}
         outcome.about(**labels, report=page).show(False, job.tuning.quiet)

@@ -2,6 +2,7 @@
 
 import glob
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from .formats import IMAGE_SUFFIXES, by_suffix, has_envi_header, is_dicom, is_st
 
 _SIDECARS = ".aux.xml", ".ovr", ".msk"
 _COMPANIONS = ".hdr", ".data", ".wld", ".prj", ".aux"
-_NO_IMAGE = "It is no image of a known format."
+_NO_IMAGE = "Its suffix is not one that is taken from a folder; if it is an image, name it."
 
 
 class Found(NamedTuple):
@@ -35,15 +36,22 @@ def find_files(patterns: list[str]) -> Found:
         elif path.exists() or not glob.has_magic(pattern):
             reasons = {path: None}
         else:
-            matches = map(Path, glob.glob(pattern, recursive=True))
+            matches = filterfalse(_lies_in_store, map(Path, glob.glob(pattern, recursive=True)))
             reasons = {m: _why_skipped(m) if m.is_dir() else None for m in matches}
         parts = {part for path, reason in reasons.items() if not reason for part in _parts(path)}
         own = sorted(p for p in reasons if str(p).lower() not in parts)
         if not (found := [path for path in own if not reasons[path]]):
-            raise FileNotFoundError(f"{pattern} holds or matches no image files.")
+            raise FileNotFoundError(
+                f"{pattern} holds or matches no image files. Name the files themselves, or the "
+                "folder in which they lie."
+            )
         images += found
         skipped |= {path: reason for path in own if (reason := reasons[path])}
     return Found(list(dict.fromkeys(images)), {p: r for p, r in skipped.items() if p not in images})
+
+
+def _lies_in_store(path: Path) -> bool:
+    return any(map(is_store, path.parents))
 
 
 def _why_skipped(path: Path) -> str | None:

@@ -109,6 +109,28 @@ def test_a_series_is_one_volume_and_gives_one_new_series(lure, clean, dates):
     assert errors["joined"] < 0.8 * errors["apart"]
 
 
+def test_a_stack_of_slices_is_in_the_order_of_their_positions(lure, dates):
+    save_series(Path("in"), [2, 0, 1], np.uint8(dates.clip(0, 255)))
+    lure(f"in -o out --stack {LEE} --table t.csv")
+    with open("t.csv", encoding="utf-8") as file:
+        assert [row["input"][-1] for row in csv.DictReader(file)] == ["1", "2", "0"]
+
+
+def test_a_stack_whose_bands_are_in_another_order_is_refused(lure, dates):
+    for name, bands in {"a": ("VV", "VH"), "b": ("VH", "VV")}.items():
+        with create(f"in/{name}.tif", dates[:2]) as source:
+            source.descriptions = bands
+    assert "order of bands differs" in lure(f"in -o out --stack {LEE}", 1)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_pattern_does_not_take_a_store_apart(lure, dates):
+    pytest.importorskip("zarr")
+    lt.write("in/a.zarr", dates)
+    assert "1 done, 0 failed" in lure(f"in/** -o out {LEE}")
+    assert os.listdir("out") == ["a.zarr"]
+
+
 def test_the_axes_of_a_file_reach_the_denoiser(lure, dates):
     stack = np.stack([dates, dates[::-1] / 9], axis=1)
     tifffile.imwrite("a.ome.tif", stack, photometric="minisblack", metadata={"axes": "TCYX"})

@@ -10,9 +10,6 @@ MAX_VALUES = 2**30
 MAX_SCENE_VALUES = 2**34
 NO_DATA = "every pixel is nodata; check its nodata value, mask and alpha"
 CUT_SHORT = "is cut short, and pixels are missing; copy or export it again"
-_UNKNOWN = (
-    "is no image of a known format; export it as TIFF or, if it is ENVI, copy its .hdr with it"
-)
 
 _EXTRA_OF_MODULE = {"SimpleITK": "volumes"} | dict.fromkeys(
     ("xarray", "h5netcdf", "h5py", "zarr"), "xarray"
@@ -63,7 +60,8 @@ def _explained(path: Path, failure: str, remedy: str, kind: type[Exception]) -> 
             raise type(error)(f"{path}: {failure} ({error.strerror}); {advice}") from error
         cause = " ".join(str(error.__cause__ or error).split()) or type(error).__name__
         if "not recognized as being in a supported file format" in cause:  # GDAL's words
-            raise kind(f"{path}: {_UNKNOWN}") from error
-        if isinstance(error, NotImplementedError) or "missing codec" in cause:
+            cause = "it is no image of a known format"
+            remedy = "export it as TIFF or, if it is ENVI, copy its .hdr file with it"
+        elif isinstance(error, NotImplementedError) or "missing codec" in cause:
             remedy = "no installed library decodes it, so export it without compression"
         raise kind(f"{path}: {failure} ({cause}); {remedy}") from error

@@ -102,7 +102,7 @@ def test_the_header_of_the_input_is_safe(tmp_path):
 def test_a_file_without_its_header_is_not_called_damaged(tmp_path):
     create(tmp_path / "a.img", driver="ENVI").close()
     (tmp_path / "a.hdr").unlink()
-    with pytest.raises(ValueError, match=r"a\.img: is no image of a known .* copy its \.hdr"):
+    with pytest.raises(ValueError, match=r"no image of a known format.* copy its \.hdr"):
         read(tmp_path / "a.img")
 
 

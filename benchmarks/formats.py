@@ -1,4 +1,4 @@
-"""Every public sample file through ``lure denoise``, in one process."""
+"""Every public sample file through ``lure denoise``, in one process, and the speed of each format."""
 
 import contextlib
 import csv
@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from common import header, main, row
+from file_speed import speed
 
 import lure_toolkit as lt
 from lure_toolkit.cli import run
@@ -58,4 +59,4 @@ def default(data):
 
 
 if __name__ == "__main__":
-    main(every=every, default=default)
+    main(every=every, default=default, speed=speed)

@@ -1,4 +1,4 @@
-"""Every public sample file through ``lure denoise``, in one process, and the speed of each format."""
+"""Every sample file through ``lure denoise`` in one process, and the speed of each format."""
 
 import contextlib
 import csv

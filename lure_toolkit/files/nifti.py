@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from imagecodecs import gzip_encode
 
 from .errors import CUT_SHORT, RefusalError
 
@@ -70,14 +71,9 @@ def save_under(path: Path, header: bytes, stored: np.ndarray) -> None:
     order, changed = _byte_order(header), bytearray(header)
     struct.pack_into(f"{order}hh", changed, 70, CODES[stored.dtype.name], 8 * stored.itemsize)
     struct.pack_into(f"{order}ff", changed, 112, 1, 0)  # the slope and the intercept
-    with gzip.open(path, "wb", 1) if _is_compressed(path) else path.open("wb") as file:
-        file.write(changed)
-        file.write(
-            np.ascontiguousarray(stored, stored.dtype.newbyteorder(order))
-            .reshape(-1)
-            .view(np.uint8)
-            .data
-        )
+    parts = changed, np.ascontiguousarray(stored, stored.dtype.newbyteorder(order)).data
+    with path.open("wb") as file:  # imagecodecs compresses faster than gzip
+        file.writelines([gzip_encode(b"".join(parts))] if _is_compressed(path) else parts)
 
 
 def _byte_order(header: bytes) -> Literal["<", ">"]:

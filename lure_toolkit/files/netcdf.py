@@ -41,8 +41,8 @@ def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     with ExitStack() as stack:
         for dataset in groups.values():
             stack.enter_context(dataset)
-            for labelled in (dataset, *dataset.variables.values()):
-                labelled.attrs = {key: _decoded(value) for key, value in labelled.attrs.items()}
+            for attributes in (dataset.attrs, *(v.attrs for v in dataset.variables.values())):
+                attributes.update({key: _decoded(value) for key, value in attributes.items()})
         yield groups
 
 

@@ -48,7 +48,7 @@ def write_georeference(path: Path, header: RasterHeader | None, world_suffix: st
 
 
 def renumber_points(path: Path) -> None:
-    """Number the control points in a new sidecar, which rasterio names from freed memory."""
+    """Give numbers to the points of a new sidecar, which rasterio names from freed memory."""
     if (sidecar := Path(f"{path}.aux.xml")).exists():
         numbers, text = itertools.count(1), sidecar.read_bytes()
         start = rb'<GCP Id="[^"]*"( Info="[^"]*")?'

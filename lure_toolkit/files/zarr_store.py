@@ -36,7 +36,9 @@ def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     options: dict[str, Any] = cubes.AS_STORED | {"cache": False, "create_default_indexes": False}
     groups = xr.open_groups(store, engine="zarr", consolidated=False, **options)
     # Zarr lists its arrays in another order each time, and bands need the same one.
-    groups = {name: groups[name][sorted(groups[name].variables)] for name in sorted(groups)}
+    groups = {
+        name: groups[name][sorted(groups[name].variables, key=str)] for name in sorted(groups)
+    }
     groups["/"].encoding[_VERSION] = root.metadata.zarr_format
     yield groups
 

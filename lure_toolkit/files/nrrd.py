@@ -10,7 +10,8 @@ _UNITS = re.compile(rb"^(?:space )?units:(.*)", re.MULTILINE)
 def read_units(path: Path) -> list[bytes]:
     """Return the unit of each axis that has one, in its quotes."""
     with path.open("rb") as file:
-        found = _UNITS.search(b"".join(itertools.takewhile(lambda line: line.strip(), file)))
+        lines = [*itertools.takewhile(lambda line: line.strip(), file)]
+    found = _UNITS.search(b"".join(lines))
     return [unit for unit in re.findall(rb'"[^"]*"', found[1]) if unit != b'""'] if found else []
 
 

@@ -89,7 +89,7 @@ class Scene:
             return True
         rows, columns = self.shape[(self.axes or "Y").index("Y") :][:2]
         corners = [(0, 0), (columns, 0), (0, rows)]
-        moved = [~theirs["transform"] * (ours["transform"] * corner) for corner in corners]
+        moved = [~theirs["transform"] @ (ours["transform"] @ corner) for corner in corners]
         return ours["crs"] == theirs["crs"] and np.allclose(moved, corners, rtol=0, atol=0.1)
 
     @property

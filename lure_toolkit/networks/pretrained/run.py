@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import torch
 
-from lure_toolkit.networks.checkpoints import read_tensors
 from lure_toolkit.networks.devices import Device, find_device
 from lure_toolkit.networks.pretrained.architecture import STRIDE, NoisePredictor
 from lure_toolkit.networks.pretrained.examples import SMALLEST_BATCH, make_examples
@@ -100,7 +99,7 @@ def train(
 
 
 def _resume(checkpoint: Path, plan: Plan, trainer: Trainer) -> tuple[int, float]:
-    planned, steps, seconds, state = read_tensors(checkpoint)
+    planned, steps, seconds, state = torch.load(checkpoint, "cpu", weights_only=True)
     if planned != asdict(plan):
         raise ValueError(f"{checkpoint} is from {Plan(**planned)}; give the same, or remove it.")
     trainer.load_state_dict(state)

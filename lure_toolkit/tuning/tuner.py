@@ -22,7 +22,7 @@ from lure_toolkit.runtime.seeds import Seed, stream
 from lure_toolkit.tuning import locality
 from lure_toolkit.tuning.deferred import DeferredRisk
 from lure_toolkit.tuning.ranking import SCANNING, THOROUGH, USUAL, Ranking
-from lure_toolkit.tuning.restraint import is_sure_gain, safe_amount
+from lure_toolkit.tuning.restraint import GENTLE, amount_unscored, is_sure_gain, safe_amount
 from lure_toolkit.tuning.result import Trainable, Trial, TuningResult
 from lure_toolkit.tuning.sample import Sampler
 from lure_toolkit.tuning.search import default_budget, search
@@ -139,7 +139,9 @@ class Tuner:
         is_near = domains is None and builtin_name(base) is not None
         space = self._space(base, domains)
         self.best = base = base.replace(space.fixed)
-        budget = default_budget(space) if budget is None else budget
+        # A result that is mostly held back gains nothing from a search that trusts the noise model.
+        is_moot = is_near and traits.start and amount_unscored(base.noise) < GENTLE
+        budget = (1 if is_moot else default_budget(space)) if budget is None else budget
         check_counts(budget=budget)
         is_cut = draw(_PIXELS[USUAL]) is not observations
         stages = range(SCANNING if is_cut else USUAL if traits.start else THOROUGH, THOROUGH + 1)

@@ -48,7 +48,10 @@ from .workflows.comparison.compare import compare as compare
 from .workflows.comparison.result import Comparison as Comparison
 from .workflows.denoise import denoise as denoise
 from .workflows.loading import load as load
-from .workflows.report import write_report as write_report
+from .workflows.report.results import check_result as check_result
+from .workflows.report.results import write_report as write_report
+from .workflows.report.verdict import Check as Check
+from .workflows.report.verdict import Verdict as Verdict
 from .workflows.resolving import LogDomain as LogDomain
 from .workflows.risk import check_unbiased as check_unbiased
 from .workflows.risk import estimate_risk as estimate_risk

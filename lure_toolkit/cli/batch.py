@@ -16,6 +16,7 @@ from lure_toolkit.files.formats import is_store, output_name
 from lure_toolkit.runtime.atomic import remove_partials
 from lure_toolkit.runtime.cluster import map_on
 from lure_toolkit.runtime.progress import progress_bar
+from lure_toolkit.workflows.report import index
 
 _FAULTS_OF_INPUT = ValueError, FileExistsError, FileNotFoundError
 
@@ -49,6 +50,8 @@ class Batch:
                 raise ValueError(f"A batch is written to a folder, and {folder} names a file.")
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
+        if self.report is not None:
+            index.check_index(self.report, overwrite=self.job.overwrite)
 
     def run_as_stack(self, client: Any) -> dict[Path, Result]:
         """Denoise the files together. They share one report, and DICOM slices go by position."""
@@ -105,7 +108,7 @@ class Batch:
     def _groups(self) -> list[list[Paths]]:
         targets, are_apart = self._targets(), self.job.tuning.stack is False
         groups = [[one] for one in self.sources] if are_apart else files.find_volumes(self.sources)
-        pages = [self.report and self.report / f"{group[0].name}.html" for group in groups]
+        pages = [self.report and self.report / index.page_name(group[0]) for group in groups]
         return [
             [Paths(source, targets[source], page) for source in group]
             for group, page in zip(groups, pages, strict=True)

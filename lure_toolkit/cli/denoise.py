@@ -43,7 +43,10 @@ def denoise(
         ),
     ] = None,
     smoothing: options.Smoothing = 1.0,
-    report: Annotated[Path | None, Option(help="An HTML page; for a batch, a folder.")] = None,
+    report: Annotated[
+        Path | None,
+        Option(help="Check the result, and show it on this HTML page. For a batch, name a folder."),
+    ] = None,
     sigma: options.Sigma = None,
     looks: options.Looks = None,
     region: options.Region = None,
@@ -117,6 +120,10 @@ def denoise(
         show_skipped([] if quiet else rows)
     elif is_batch and not quiet:
         show_table(rows)
+    if is_batch and report is not None:
+        from lure_toolkit.cli.reporting import finish_batch
+
+        finish_batch(report, results, quiet=quiet or as_json)
     if table is not None:
         save_table(table, rows, overwrite=overwrite)
     raise typer.Exit(int(any(row.status == "failed" for row in rows)))

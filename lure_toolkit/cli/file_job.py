@@ -61,7 +61,7 @@ class FileJob:
         if self.saved_noise and not (self.params or job.model):
             raise ValueError("--saved-noise goes with --params or --model; leave it out.")
         self.saved = None if self.params is None else self._load(self.params)
-        if job.model is not None and job.denoiser.stated_noise and not (self.command or job.adapt):
+        if job.model is not None and job.denoiser.stated_noise and not job.adapt:
             self.saved = job.denoiser
 
     @property
@@ -73,42 +73,48 @@ class FileJob:
 
     def run(self, each: list[Paths], *, overwrite: bool, client: Any = None) -> Outcome:
         """Read, tune or apply, and write. Several files are one stack."""
-        (source, target, page), job = each[0], self.tuning
+        page, job = each[0].page, self.tuning
         outputs = [
             Output(p.target, self.dtype, self.format, overwrite, self.settings) for p in each
         ]
         conversion = Conversion.checked([paths.source for paths in each], outputs, self._open)
         if page is not None:
             files.check_target(page, overwrite=overwrite)
-            if page.resolve() in (source.resolve(), target.resolve()):
+            if any(page.resolve() in (p.source.resolve(), p.target.resolve()) for p in each):
                 raise ValueError("The report needs a name of its own.")
         result, denoiser, opened = None, None, conversion.opened
         if opened.is_noise_free:
             cause = enlargement(conversion.image.sample)
-            outcome = Outcome({}, {}, [cause or "It has no noise, and is unchanged."])
+            notes = [cause or "It has no noise, and is unchanged."]
+            outcome = Outcome({}, {}, notes + ["There is nothing to report."] * (page is not None))
         elif self.saved is not None:
             denoiser, outcome = self._apply_saved(self.saved, opened)
         else:
             result = job.tune(opened, self._other_noise(opened))
             denoiser, outcome = result.denoiser, tuning_outcome(result)
+        outcome = replace(outcome, notes=[*conversion.notes, *outcome.notes])
+        reporter = None
+        if page is not None and denoiser is not None:
+            from lure_toolkit.cli.reporting import Reporter
+
+            reporter = Reporter(job, conversion, denoiser, result, outcome)
+            conversion = replace(conversion, watch=reporter.inspection.add)
         if result is not None and conversion.image.is_in_memory:
             conversion.write(result.image)
         else:
             conversion.apply(denoiser, client=client, workers=job.workers, progress=job.progress)
-        if page is not None and result is not None:
-            from lure_toolkit.workflows.report import write_report
-
-            labels: dict[str, Any] = {"title": source.name, "command": self.command}
-            write_report(page, opened.held(), result, **labels, overwrite=overwrite)
-        return replace(outcome, notes=[*conversion.notes, *outcome.notes])
+        if page is None or reporter is None:
+            return outcome
+        return reporter.write(page, self.command, overwrite=overwrite)
 
     def _load(self, path: Path) -> Denoiser:
         job = self.tuning
         if job.model is not None:
             raise ValueError("Give --model or --params, but not both.")
-        if self.command is not None or any(":" in setting for setting in job.settings or []):
+        if any(":" in setting for setting in job.settings or []):
             raise ValueError(
-                "--params applies a saved result: there is no search, and none to report."
+                "--params applies a saved result with no search; give --param one value, not a "
+                "range."
             )
         saved = load(path, job.denoiser if job.name else None).denoiser
         if builtin_name(saved) is None and not job.name:

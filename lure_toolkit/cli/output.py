@@ -26,6 +26,10 @@ class Outcome:
         first = {label: path for label, path in named.items() if label == "input"}
         return Outcome(first | self.lines | named, named | self.record, self.notes)
 
+    def adding(self, lines: dict[str, str], record: dict[str, Any]) -> Outcome:
+        """Return this with more lines, and more in its record."""
+        return Outcome(self.lines | lines, self.record | record, self.notes)
+
     def as_json(self) -> dict[str, Any]:
         """Return the record with the notes."""
         return self.record | {"notes": list(self.notes)}

@@ -78,6 +78,7 @@ class TuningResult:
     trials: tuple[Trial, ...] = field(repr=False)
     _evaluations: int = field(repr=False)
     notes: tuple[str, ...]
+    _display: Callable[[TuningResult], str] | None = field(default=None, repr=False)
 
     @property
     def risk(self) -> Risk:
@@ -165,6 +166,9 @@ class TuningResult:
     def __str__(self) -> str:
         summary = f"{describe(self.denoiser)} under {self.noise}: {self.risk}"
         return "\n".join([summary, *self.notes])
+
+    def _repr_html_(self) -> str | None:
+        return None if self._display is None else self._display(self)
 
 
 def _tuples(params: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Reading back what tuning and training have saved."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lure_toolkit.runtime.atomic import PathLike
 from lure_toolkit.tuning import TuningResult
 from lure_toolkit.tuning.storage import reading
+from lure_toolkit.workflows.report.notebook import as_html
 from lure_toolkit.workflows.resolving import as_denoiser
 
 
@@ -31,7 +33,7 @@ def load(path: PathLike, denoiser: Callable[..., Any] | None = None) -> Any:
         return networks.load(path, denoiser)  # type: ignore[arg-type]
     with reading(path) as record:
         named = denoiser or record["denoiser"] or _placeholder(record["name"])
-        return TuningResult.from_dict(record, as_denoiser(named))
+        return replace(TuningResult.from_dict(record, as_denoiser(named)), _display=as_html)
 
 
 def _placeholder(name: str) -> Callable[..., Any]:

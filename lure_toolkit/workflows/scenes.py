@@ -92,12 +92,14 @@ def denoise_file(
 class Conversion:
     """Input files that have been opened as one image, and an output for each.
 
-    Several files are the frames of a stack.
+    Several files are the frames of a stack. `watch` is shown each window of the input and of the
+    result, before that is written.
     """
 
     scenes: list[Scene]
     opened: ImageSet
     outputs: list[Output]
+    watch: Callable[[Window, Image, Image], None] | None = None
 
     @classmethod
     def checked(
@@ -141,6 +143,8 @@ class Conversion:
 
     def write(self, result: Any) -> None:
         """Write a result that is in memory: an array, or one for each file."""
+        if self.watch is not None:
+            self.watch(Window(), self.image, self.opened.unpack(result)[0])
         results = result if self._is_joined else [result]
         for output, pixels, scene in zip(self.outputs, results, self.scenes, strict=True):
             output.write(pixels, scene, is_checked=True)  # restored highlights are clipped again
@@ -203,6 +207,9 @@ class Conversion:
             )
             with closing(results):
                 for tile, scenes in zip(tiles, results, strict=True):
+                    if self.watch is not None:
+                        kept = Window(*tile.kept)
+                        self.watch(kept, image.crop(kept), image.with_source(self._joined(scenes)))
                     chosen, place = split(tile.kept)
                     for write, scene in zip(writers[chosen], scenes, strict=True):
                         write(place, scene)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from lure_toolkit.images import Scale
@@ -11,6 +12,7 @@ from lure_toolkit.risk.observation import Weights
 from lure_toolkit.runtime.seeds import Seed
 from lure_toolkit.tuning import TuningResult
 from lure_toolkit.tuning.tuner import tune_images
+from lure_toolkit.workflows.report.notebook import display_of
 from lure_toolkit.workflows.resolving import as_denoiser, is_plain_function, open_for
 
 
@@ -90,13 +92,12 @@ def tune(
     untuned = as_denoiser(denoiser, reach=reach).replace(noise=noise, scale=scale)
     if space is None and is_plain_function(denoiser):
         raise ValueError(f'Tuning {untuned.name} needs a space, such as {{"weight": (0.01, 2.0)}}.')
-    opened = open_for(
-        untuned, noisy, channel_axis=channel_axis, axes=axes, stack=stack, nodata=nodata
-    )
+    opening = {"channel_axis": channel_axis, "axes": axes, "stack": stack, "nodata": nodata}
+    opened = open_for(untuned, noisy, **opening)
     result = tune_images(
         untuned, opened, space, method=method, weights=weights, budget=budget, workers=workers,
         smoothing=smoothing, sample=sample, progress=progress, rng=rng,
     )  # fmt: skip
     for note in result.notes:
         warnings.warn(note, stacklevel=2)
-    return result
+    return replace(result, _display=display_of(noisy, opened, **opening))

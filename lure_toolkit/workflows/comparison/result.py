@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Ranking):
-    """What `compare` found. It prints as a table, also in a notebook.
+    """What `compare` found. It prints as a table, and a notebook adds the pictures.
 
     Attributes
     ----------
@@ -69,4 +69,4 @@ class Comparison(Ranking):
         return tables.as_text(self)
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self)
+        return tables.as_html(self, self.plot(), is_page=False)

@@ -90,14 +90,13 @@ def as_markdown(comparison: Ranking) -> str:
     return "\n\n".join(["\n".join(lines), *map(escaped, _notes(comparison))]) + "\n"
 
 
-def as_html(comparison: Ranking, plot: Figure | None = None) -> str:
-    """Return a self-contained page with the plot, or only the table."""
+def as_html(comparison: Ranking, plot: Figure, *, is_page: bool = True) -> str:
+    """Return the table and the plot, as a self-contained page or for a notebook."""
     from lure_toolkit.workflows.pages import embed, render
 
     content = {"grid": _grid(comparison), "notes": _notes(comparison)}
-    if plot is None:
-        return render("table.html", **content)
-    return render("comparison.html", title="Comparison", plot=embed(plot), **content)
+    template = "comparison.html" if is_page else "table.html"
+    return render(template, title="Comparison", plot=embed(plot), **content)
 
 
 def as_csv(comparison: Ranking) -> str:

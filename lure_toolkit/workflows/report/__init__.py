@@ -1,0 +1,1 @@
+"""Checks of a result that need no clean image, and the pages that show them."""

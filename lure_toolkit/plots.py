@@ -109,6 +109,7 @@ def tuning_curves(
             values = [str(value) for value in values]
         elif 0 < 10 * min(values) <= max(values):
             axes.set_xscale("log")
+            axes.tick_params("x", which="minor", labelbottom=False)  # they would overlap
         axes.scatter(values[:-1], risks, s=18, label="trials")
         axes.axvline(values[-1], color="C3", linewidth=1, label="chosen")
         axes.set_xlabel(name, parse_math=False)

@@ -30,9 +30,7 @@ class Reporter:
         image, opened = conversion.image, conversion.opened
         names = [Path(scene.path or "").name for scene in conversion.scenes]
         is_joined = len(names) > 1
-        self._title = (
-            f"{len(names)} files, from {names[0]} to {names[-1]}" if is_joined else names[0]
-        )
+        self._title = f"A stack of {len(names)} files" if is_joined else names[0]
         self._excerpts = Excerpts(image)
         self.inspection = Inspection(image, denoiser.noise, self._excerpts, names * is_joined)
         if result is None:

@@ -35,6 +35,11 @@ class Plane(NamedTuple):
     share: float
     detail: float
 
+    @property
+    def as_worst(self) -> str:
+        """Words that name it as the worst of several planes, if it is one of several."""
+        return self.where and f"{self.where} (the worst case)"
+
 
 def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None) -> Check:
     """Check that the noise model describes the image. `misfit` is from `find_misfit`."""
@@ -47,14 +52,14 @@ def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None) -> Che
         "Have this image's own noise estimated: leave out --sigma and --looks (in Python, noise=), "
         "or add --saved-noise measure to --params or --model."
     )
-    if misfit is not None:
-        return Check("noise", "failed", finding, f"As measured here, {misfit}. {rest}", afresh)
     if not all(model.fits for model in models):
         advice = (
             "Judge the pictures by eye. If you have the image as it was before it was compressed, "
             "resized or filtered, denoise that."
         )
         return Check("noise", "failed", finding, f"{doubts} {rest}".strip(), advice)
+    if misfit is not None:
+        return Check("noise", "failed", finding, f"As measured here, {misfit}. {rest}", afresh)
     if risk is not None and risk.gain_interval[0] is None:
         evidence = (
             "No error of the result can be worked out under it, which happens when the model "
@@ -69,7 +74,7 @@ def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None) -> Che
         )
         finding = "The strength of the noise is uncertain."
         return Check("noise", "doubtful", finding, evidence, _STATE_NOISE, texture)
-    evidence = "The noise model is the toolkit's description of the noise. Nothing contradicts it."
+    evidence = "The model states the kind and the strength of the noise. Nothing contradicts it."
     return Check("noise", "passed", "The noise model fits.", evidence)
 
 
@@ -78,7 +83,7 @@ def check_detail(planes: list[Plane]) -> Check:
     worst = max(planes, key=lambda plane: plane.detail)
     status = _grade(worst.detail, *_LOST_DETAIL)
     evidence = (
-        f"More was removed than noise can explain in {worst.detail:.1%} of the area{worst.where}. "
+        f"More was removed than noise can explain in {worst.detail:.1%} of the area{worst.as_worst}. "
         f"Up to {_LOST_DETAIL[0]:.0%} passes."
     )
     if status == "passed":
@@ -107,7 +112,7 @@ def check_brightness(planes: list[Plane]) -> Check:
     if (ratio := 1 - shift * worst.noise.relative_variance**0.5) != 1 and ratio > 0:
         amount = f"{abs(1 / ratio - 1):.1%}, which is {amount}"
     direction = "brighter" if shift > 0 else "darker"
-    evidence = f"The result is {direction} than the input{worst.where} by {amount}."
+    evidence = f"The result is {direction} than the input{worst.as_worst} by {amount}."
     if status == "passed":
         return Check("brightness", status, "The mean brightness was kept.", evidence, "", shift)
     advice = (
@@ -122,7 +127,7 @@ def check_removal(planes: list[Plane]) -> Check:
     """Check that a fair share of the noise was removed from each plane."""
     worst = min(planes, key=lambda plane: plane.share)
     evidence = (
-        f"What was removed{worst.where} amounts to {worst.share:.0%} of the noise's variance. "
+        f"What was removed{worst.as_worst} amounts to {worst.share:.0%} of the noise's variance. "
         f"{_LEAST_REMOVED:.0%} or more passes."
     )
     if worst.share >= _LEAST_REMOVED:

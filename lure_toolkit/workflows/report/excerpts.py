@@ -111,5 +111,12 @@ def _windows(noisy: Image, side: int) -> list[tuple[range, range]]:
     ):
         rows, columns = (range(span.start, span.stop) for span in window[3:])
         filled[rows, columns] = round(crop.noisy.any(axis=0).mean(), 1)
-    fullest = sorted(filled, key=lambda place: -filled[place])[:_WINDOWS]
-    return sorted(fullest, key=lambda place: (place[0].start, place[1].start))
+    kept: list[tuple[range, range]] = []
+    for place in sorted(filled, key=lambda place: -filled[place]):
+        if not any(all(map(_overlap, place, other)) for other in kept):
+            kept.append(place)
+    return sorted(kept[:_WINDOWS], key=lambda place: (place[0].start, place[1].start))
+
+
+def _overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop

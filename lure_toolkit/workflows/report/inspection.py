@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lure_toolkit.images import Image
-from lure_toolkit.images.axes import Window
+from lure_toolkit.images.axes import ORDER, Window
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.noise.misfit import find_misfit
 from lure_toolkit.risk import Risk
@@ -93,17 +93,14 @@ class Inspection:
         return own or self.noise.parts[0][1]
 
     def label(self, axis: int, number: int) -> str:
-        """Return the number of a time, a slice or a band, counted from 1, with its name."""
+        """Return words such as "2 of 3 (VH)" for a time, a slice or a band."""
         name = self._bands[number].name if AXIS_NAMES[axis] == "band" else None
-        if self._files and "TZC"[axis] == self.noisy.axes.labels[0]:
+        if self._files and ORDER[axis] == self.noisy.axes.labels[0]:
             name = self._files[number]
-        return f"{number + 1} ({name})" if name else str(number + 1)
+        return f"{number + 1} of {self.shape[axis]}" + (f" ({name})" if name else "")
 
     def where(self, position: tuple[int, ...]) -> str:
         """Return words such as " in date 3, band 1", or none if there is only one plane."""
-        parts = [
-            f"{AXIS_NAMES[axis]} {self.label(axis, number)}"
-            for axis, number in enumerate(position)
-            if self.shape[axis] > 1
-        ]
+        each = zip(AXIS_NAMES, position, self.shape, strict=True)
+        parts = [f"{name} {number + 1}" for name, number, count in each if count > 1]
         return f" in {', '.join(parts)}" if parts else ""

@@ -9,7 +9,7 @@ import PIL.Image
 from lure_toolkit.noise import NoiseModel
 from lure_toolkit.runtime.backends import Array
 from lure_toolkit.workflows.pages import png_source
-from lure_toolkit.workflows.report.excerpts import Excerpts, View
+from lure_toolkit.workflows.report.excerpts import LAYERS, Excerpts, View
 from lure_toolkit.workflows.report.inspection import AXIS_NAMES, Inspection
 
 RANGE = 3  # standard deviations of the noise, from mid-grey to black and to white
@@ -45,11 +45,15 @@ def viewer_content(inspection: Inspection, excerpts: Excerpts) -> dict[str, Any]
             "removed": removed_picture(deviations, is_detail == 1),
         }
 
+    start = _first_shown(excerpts)
     axes = [
-        {"name": name, "count": count, "labels": [inspection.label(axis, n) for n in numbers]}
-        for axis, (name, count, numbers) in enumerate(
-            zip(AXIS_NAMES, inspection.shape, excerpts.chosen, strict=True)
-        )
+        {
+            "name": AXIS_NAMES[axis],
+            "count": inspection.shape[axis],
+            "labels": [inspection.label(axis, number) for number in numbers],
+            "start": start[axis],
+        }
+        for axis, numbers in enumerate(excerpts.chosen)
     ]
     views = [
         {
@@ -66,6 +70,14 @@ def viewer_content(inspection: Inspection, excerpts: Excerpts) -> dict[str, Any]
         "is_matrix": inspection.noisy.matrix is not None,
         "is_logarithmic": all(model.multiplicative for model in models),
     }
+
+
+def _first_shown(excerpts: Excerpts) -> tuple[int, ...]:
+    """Return the plane that lost the most detail or, if none lost any, the middle one."""
+    marks = np.nansum(excerpts.views[0].pixels[LAYERS.index("is_detail")], axis=(-2, -1))
+    if marks.any():
+        return tuple(map(int, np.unravel_index(marks.argmax(), marks.shape)))
+    return tuple((count - 1) // 2 for count in marks.shape)
 
 
 def removed_picture(deviations: Array, is_detail: Array | bool = False) -> str:

@@ -79,7 +79,7 @@ function describe({ view, sides, room, scale, corner }) {
       .map((at) => start + view.step * clamp(at, 0, sides[i] - 1)).join(" to "));
   byId("seen").value = `Rows ${rows} and columns ${columns}, at ${Math.round((100 * scale) / view.step)}%.`;
   for (const axis of axes) {
-    const label = `${JSON.parse(axis.dataset.labels)[axis.value]} of ${axis.dataset.count}`;
+    const label = JSON.parse(axis.dataset.labels)[axis.value];
     axis.setAttribute("aria-valuetext", label);
     axis.nextElementSibling.value = label;
   }

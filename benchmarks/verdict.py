@@ -39,7 +39,11 @@ def judged(case):
     error = mse(result.image, case.clean)
     gain = decibels(mse(case.noisy, case.clean) / error)
     kind = "good" if gain >= GOOD_GAIN else "gains less" if gain >= 0 else "worse than the input"
-    yield f"tuned BM3D, {kind}", lt.check_result(case.noisy, result)
+    verdict = lt.check_result(case.noisy, result)
+    if kind == "good" and verdict.status == "failed":
+        of_clean = lt.check_result(case.noisy, case.clean, noise=result.noise).status
+        print(f"- Failed at {gain:.1f} dB: {case}, taken for {result.noise}. Clean: {of_clean}.\n")
+    yield f"tuned BM3D, {kind}", verdict
     for name, image in spoilt(case, result).items():
         if decibels(mse(image, case.clean) / error) >= HARM:
             yield name, lt.check_result(case.noisy, image, noise=result.noise)

@@ -15,7 +15,9 @@ _LOST_DETAIL = 0.02, 0.1  # shares of the area
 _SHIFT = 0.1, 0.2  # standard deviations of the noise
 _BY_CHANCE = 3  # standard errors that a shift may have besides
 _LEAST_REMOVED = 1 / 3  # of the noise's variance
+_FEWEST_PIXELS = 32**2
 
+_BY_EYE = "Judge the result by eye."
 _STATE_NOISE = (
     "If you know the noise, state it with --looks or --sigma, or point to a flat area with "
     "--region (in Python, noise=)."
@@ -41,7 +43,7 @@ class Plane(NamedTuple):
         return self.where and f"{self.where} (the worst case)"
 
 
-def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None) -> Check:
+def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None, pixels: int) -> Check:
     """Check that the noise model describes the image. `misfit` is from `find_misfit`."""
     models, doubts = [model for _, model in noise.parts], " ".join(noise.all_doubts)
     finding, rest = (
@@ -74,6 +76,9 @@ def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None) -> Che
         )
         finding = "The strength of the noise is uncertain."
         return Check("noise", "doubtful", finding, evidence, _STATE_NOISE, texture)
+    if pixels < _FEWEST_PIXELS:
+        evidence = f"Only {pixels} pixels carry noise, and the checks need {_FEWEST_PIXELS}."
+        return Check("noise", "doubtful", "The image is too small to check.", evidence, _BY_EYE)
     evidence = "The model states the kind and the strength of the noise. Nothing contradicts it."
     return Check("noise", "passed", "The noise model fits.", evidence)
 
@@ -147,9 +152,7 @@ def check_gain(risk: Risk) -> Check:
     (low, high), gain = risk.gain_interval, risk.gain
     if low is None:
         evidence = "It cannot be estimated without a noise model that fits."
-        return Check(
-            "gain", "doubtful", "The gain is unknown.", evidence, "Judge the result by eye."
-        )
+        return Check("gain", "doubtful", "The gain is unknown.", evidence, _BY_EYE)
     interval = f"at least {low:.1f} dB" if high is None else f"{low:.1f} to {high:.1f} dB"
     evidence = (
         f"The gain is {interval}, with 95% confidence. The gain says how much smaller the squared "

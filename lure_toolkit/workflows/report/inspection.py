@@ -80,7 +80,7 @@ class Inspection:
         if misfit is not None and risk is not None:
             risk = replace(risk, is_modelled=False)
         found = [
-            checks.check_noise(self.noise, misfit, risk),
+            checks.check_noise(self.noise, misfit, risk, int(counts.sum())),
             checks.check_detail(planes),
             checks.check_brightness(planes),
             checks.check_removal(planes),

@@ -23,7 +23,7 @@ _WIDE = 31  # the side over which the brightness is averaged
 _RARELY = 0.999  # noise alone stays below this quantile of the energy
 _MARGIN = 1.5  # on that energy, since the noise's level is itself uncertain
 _SIMULATED_SIDE = 320
-_DARK = 0.1  # the quantile of the brightness that is simulated; few photons vary the most
+_DARK = 0.1  # the quantile of the brightness at which noise is simulated, besides the mean
 _HUGE = 1000  # deviations; a value that is missing or impossible counts as this far off
 
 
@@ -58,10 +58,11 @@ class Gauge:
         self._noise = noise
         sample = noisy.sample.span()
         noise.check_bands(sample)
-        self._limits = [
-            _energy_limits(model, sample.planes[part][sample.noisy[part]], noisy.shape[3:])
-            for part, model in noise.parts
-        ]
+        self._limits = []
+        for part, model in noise.parts:
+            levels = _telling_brightness(model, sample.planes[part], sample.noisy[part])
+            each = [_energy_limits(model, level, noisy.shape[3:]) for level in levels]
+            self._limits.append(np.max(each, axis=0))
 
     def __call__(self, before: Image, after: Image) -> Removed:
         """Measure one tile."""
@@ -110,11 +111,18 @@ def _energies(deviations: Array, valid: Array) -> Array:
     return np.array([masked_mean(values**2, valid, _PLACE) for values in coarse])
 
 
-def _energy_limits(noise: NoiseModel, values: Array, shape: tuple[int, ...]) -> Array:
+def _telling_brightness(noise: NoiseModel, planes: Array, valid: Array) -> list[float]:
+    """Return where to simulate. Few photons vary the most, but black has no noise at all."""
+    if noise.multiplicative or not valid.any():
+        return [1.0]
+    means = masked_mean(planes, valid, _PLACE)[valid]
+    return [np.quantile(means, _DARK), means.mean()]
+
+
+def _energy_limits(noise: NoiseModel, brightness: float, shape: tuple[int, ...]) -> Array:
     """Return the energy at each scale that simulated noise rarely exceeds."""
-    dark = np.quantile(values, _DARK) if values.size and not noise.multiplicative else 1.0
     sides = [min(length, _SIMULATED_SIDE) for length in shape]
-    clean = np.full((_SIMULATED_SIDE**2 // math.prod(sides), *sides), dark)
+    clean = np.full((_SIMULATED_SIDE**2 // math.prod(sides), *sides), brightness)
     simulated = noise.corrupt_planes(clean, stream(0, "report"))
     energies = _energies(in_deviations(simulated, clean, noise), np.ones(clean.shape, bool))
     return np.quantile(energies.reshape(len(_SCALES), -1), _RARELY, axis=1)

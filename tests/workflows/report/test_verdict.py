@@ -89,6 +89,16 @@ def test_noise_that_may_be_texture_is_doubtful(patches, speckled):
     assert concerns(verdict) == {"noise": "doubtful"}
 
 
+def test_a_tiny_image_is_doubtful(patches, speckled):
+    verdict = lt.check_result(speckled[:20, :20], patches[:20, :20], noise=NOISE)
+    assert [check.finding for check in verdict.concerns] == ["The image is too small to check."]
+
+
+def test_a_photon_or_two_in_each_pixel_raise_no_alarm(patches):
+    noise = lt.PoissonGaussian(60.0)
+    assert concerns(lt.check_result(noise.corrupt(patches, 0), patches, noise=noise)) == {}
+
+
 def test_a_risk_far_below_zero_fails_the_noise(speckled):
     result = lt.tune("lee", speckled, budget=1)
     impossible = replace(result.risk, mse=-result.risk.input_mse, gain_bounds=(None, None))

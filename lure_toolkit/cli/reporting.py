@@ -35,7 +35,8 @@ class Reporter:
         self.inspection = Inspection(image, denoiser.noise, self._excerpts, names * is_joined)
         if result is None:
             risk = risk_of_applied(denoiser, opened, job.method, job.weights, job.seed)
-            outcome = outcome.adding({"gain": describe_gain(risk)}, risk_record(risk))
+            record = {"scale": denoiser.scale, "candidates": 0, "evaluations": risk.evaluations}
+            outcome = outcome.adding({"gain": describe_gain(risk)}, record | risk_record(risk))
         else:
             risk = result.risk
         self._outcome, self._origin = outcome, Origin(denoiser, risk, result, [*outcome.notes])

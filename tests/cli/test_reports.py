@@ -45,6 +45,7 @@ def test_saved_parameters_get_a_report_with_a_gain(lure):
     tuned = json.loads(lure("tune in.tif --denoiser lee -o t.json --json"))
     record = json.loads(lure("denoise in.tif -o out.tif --params t.json --report r.html --json"))
     assert record["verdict"]["status"] == "passed"
+    assert tuned.keys() - record.keys() == set()
     assert record["gain_db"] == pytest.approx(tuned["gain_db"], abs=0.5)
     assert record["verdict"]["headline"] in text_of("r.html")
     assert "<h2>Tuning" not in text_of("r.html")

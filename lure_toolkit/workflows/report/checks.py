@@ -92,13 +92,11 @@ def check_detail(planes: list[Plane]) -> Check:
         f"Up to {_LOST_DETAIL[0]:.0%} passes."
     )
     if status == "passed":
-        return Check(
-            "detail", status, "What was removed looks like noise.", evidence, "", worst.detail
-        )
+        return Check("detail", status, "Little but noise was removed.", evidence, "", worst.detail)
     evidence += " Those places are orange in the report's picture of what was removed."
     advice = (
-        "Smooth less with --smoothing 0.5 (in Python, smoothing=0.5), or tune a denoiser that "
-        "keeps edges, such as bm3d, on this image."
+        "Smooth less with --smoothing 0.5 (in Python, smoothing=0.5), or try another denoiser. "
+        "The command lure compare ranks them on this image."
     )
     finding = "Detail of the scene was removed with the noise."
     return Check("detail", status, finding, evidence, advice, worst.detail)
@@ -114,14 +112,15 @@ def check_brightness(planes: list[Plane]) -> Check:
     worst = max(planes, key=beyond_chance)
     status, shift = _grade(beyond_chance(worst), *_SHIFT), -worst.darkening
     amount = f"{abs(shift):.2f} times the noise's standard deviation"
-    if (ratio := 1 - shift * worst.noise.relative_variance**0.5) != 1 and ratio > 0:
+    ratio = 1 - shift * worst.noise.relative_variance**0.5
+    if worst.noise.multiplicative and not worst.noise.floor and ratio > 0:
         amount = f"{abs(1 / ratio - 1):.1%}, which is {amount}"
     direction = "brighter" if shift > 0 else "darker"
     evidence = f"The result is {direction} than the input{worst.as_worst} by {amount}."
     if status == "passed":
         return Check("brightness", status, "The mean brightness was kept.", evidence, "", shift)
     advice = (
-        "Use a denoiser that keeps the mean, such as bm3d or lee. A function of your own that "
+        "Try a denoiser that keeps the mean, such as lee. A function of your own that "
         "smooths the logarithm darkens the image unless it is wrapped in LogDomain. Check also "
         "that --scale (in Python, scale=) says what the values stand for."
     )

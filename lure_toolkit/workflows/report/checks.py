@@ -22,6 +22,11 @@ _STATE_NOISE = (
     "If you know the noise, state it with --looks or --sigma, or point to a flat area with "
     "--region (in Python, noise=)."
 )
+_STATED_WRONGLY = (
+    "Have this image's own noise estimated: leave out --sigma and --looks (in Python, noise=), "
+    "or add --saved-noise measure to --params or --model."
+)
+_MEASURED_WRONGLY = f"With --params or --model, add --saved-noise measure. {_STATE_NOISE}"
 
 
 class Plane(NamedTuple):
@@ -50,10 +55,7 @@ def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None, pixels
         "The noise model does not fit.",
         "The other checks rely on it, and may be wrong.",
     )
-    afresh = (
-        "Have this image's own noise estimated: leave out --sigma and --looks (in Python, noise=), "
-        "or add --saved-noise measure to --params or --model."
-    )
+    afresh = _MEASURED_WRONGLY if noise.stderr else _STATED_WRONGLY
     if not all(model.fits for model in models):
         advice = (
             "Judge the pictures by eye. If you have the image as it was before it was compressed, "
@@ -67,7 +69,7 @@ def check_noise(noise: NoiseModel, misfit: str | None, risk: Risk | None, pixels
             "No error of the result can be worked out under it, which happens when the model "
             f"claims more noise than the image holds. {rest}"
         )
-        return Check("noise", "failed", finding, evidence, _STATE_NOISE if noise.stderr else afresh)
+        return Check("noise", "failed", finding, evidence, afresh)
     if texture := max(model.texture for model in models):
         evidence = (
             "Too little of the scene is flat to tell noise from fine texture. About "
@@ -88,8 +90,8 @@ def check_detail(planes: list[Plane]) -> Check:
     worst = max(planes, key=lambda plane: plane.detail)
     status = _grade(worst.detail, *_LOST_DETAIL)
     evidence = (
-        f"More was removed than noise can explain in {worst.detail:.1%} of the area{worst.as_worst}. "
-        f"Up to {_LOST_DETAIL[0]:.0%} passes."
+        f"More was removed than noise can explain in {worst.detail:.1%} of the area"
+        f"{worst.as_worst}. Up to {_LOST_DETAIL[0]:.0%} passes."
     )
     if status == "passed":
         return Check("detail", status, "Little but noise was removed.", evidence, "", worst.detail)

@@ -113,7 +113,7 @@ def _windows(noisy: Image, side: int) -> list[tuple[range, range]]:
         filled[rows, columns] = round(crop.noisy.any(axis=0).mean(), 1)
     kept: list[tuple[range, range]] = []
     for place in sorted(filled, key=lambda place: -filled[place]):
-        if not any(all(map(_overlap, place, other)) for other in kept):
+        if not any(all(map(_overlap, place, other, strict=True)) for other in kept):
             kept.append(place)
     return sorted(kept[:_WINDOWS], key=lambda place: (place[0].start, place[1].start))
 

@@ -75,10 +75,10 @@ def test_a_wrong_noise_level_fails_and_leaves_the_gain_unknown(speckled, looks):
     assert verdict["gain"].finding == "The gain is unknown."
 
 
-def test_noise_that_fits_no_model_fails_with_its_cause(speckled):
-    peppered, rng = np.clip(speckled, 1, 400), np.random.default_rng(0)
-    peppered[rng.random(peppered.shape) < 0.02] = 0.5
-    peppered[rng.random(peppered.shape) < 0.02] = 500
+def test_noise_that_fits_no_model_fails_with_its_cause(patches):
+    peppered, rng = lt.Gaussian(5).corrupt(patches, 1).clip(1, 254), np.random.default_rng(0)
+    peppered[rng.random(peppered.shape) < 0.02] = 0
+    peppered[rng.random(peppered.shape) < 0.02] = 255
     check = lt.check_result(peppered, ndimage.median_filter(peppered, 3))["noise"]
     assert check.status == "failed"
     assert "salt-and-pepper" in check.evidence

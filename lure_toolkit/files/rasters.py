@@ -92,8 +92,8 @@ def tile_writer(
                 window = Window.from_slices(*place[leading : leading + 2])
                 indexes = numbers[place[:leading]].ravel().tolist() if leading else None
                 pixels = as_bands(tile).pixels
-                _write_pixels(page, pixels, tile.alpha, encoding, has_mask, window, indexes)
-                watch.check()
+                with watch:  # a failed write is the cause of whatever GDAL raises after it
+                    _write_pixels(page, pixels, tile.alpha, encoding, has_mask, window, indexes)
 
         yield write
 

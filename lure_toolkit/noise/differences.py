@@ -46,8 +46,12 @@ def from_differences(image: Image, single: NoiseModel, families: Families) -> No
         found = fit_band(views, families, stack=True, all_flat=False, is_sure=not may_be_change)
     except ValueError:  # they have too few pixels in common
         return single
-    is_no_better = typical > _CLEARLY_LESS and single.variance_error < found.variance_error
-    return single if (is_sure and is_no_better) or found.texture or not found.fits else found
+    if is_sure and typical > _CLEARLY_LESS:  # then they can only make the level more precise
+        brightness = np.array(np.median(image.planes[image.noisy]))
+        gap = abs(np.log(found.variance(brightness) / single.variance(brightness)))
+        if not (found.variance_error < single.variance_error and gap < 2 * single.variance_error):
+            return single
+    return single if found.texture or not found.fits else found
 
 
 def _independent(compared: Comparison, typical: float) -> Group:

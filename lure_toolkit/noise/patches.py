@@ -125,7 +125,8 @@ def patch_sampler(
         if valid < _FEWEST_PIXELS or not len(patches_of(side).values):
             raise ValueError(
                 f"The noise cannot be estimated: that needs at least {_FEWEST_PIXELS} valid "
-                "pixels that lie together and are not constant. State the noise instead."
+                "pixels that lie together and are not constant. State the noise instead, "
+                "with noise= (--sigma or --looks)."
             )
         return patches_of(side)
 

@@ -114,7 +114,8 @@ class Observation:
     def detached(self) -> Observation:
         """Return this with pixels of its own, if it shares them with the caller's array."""
         image = self.image
-        if image.whole_shape is not None or not np.may_share_memory(image.planes, image.source):
+        is_own = image.whole_shape is not None or not image.is_in_memory
+        if is_own or not np.may_share_memory(image.planes, image.source):
             return self
         copy = replace(
             image, source=image.source.copy(), known_noisy=image.noisy, known_groups=self.groups

@@ -32,7 +32,7 @@ def describe_gain(risk: Risk) -> str:
     low, high = risk.gain_interval
     if low is None:
         return f"unknown: {risk}"
-    if risk.gain is None:
+    if risk.gain is None or risk.mse < risk.stderr:  # the estimate itself is mostly chance
         return f"at least {low:.1f} dB at 95% ({risk})"
     interval = f"at least {low:.1f}" if high is None else f"{low:.1f} to {high:.1f}"
     return f"{risk.gain:.1f} dB estimated ({interval} dB at 95%; {risk})"
@@ -40,8 +40,9 @@ def describe_gain(risk: Risk) -> str:
 
 def describe_result(result: TuningResult) -> dict[str, str]:
     """Return the noise, the chosen parameters and the gain, each under its label."""
+    count = len(result.trials)
     return {
         "noise": describe_noise(result.noise),
-        "denoiser": f"{describe(result.denoiser)}, from {len(result.trials)} candidates",
+        "denoiser": f"{describe(result.denoiser)}, from {count} candidate{'s' * (count != 1)}",
         "gain": describe_gain(result.risk),
     }

@@ -135,7 +135,7 @@ def test_an_empty_tile_is_not_denoised_and_a_large_output_is_a_bigtiff(monkeypat
     monkeypatch.setattr(tiff, "BIGTIFF_BYTES", 10**6)
     calls = []
     lt.denoise_file("in.tif", "out.tif", denoiser=lambda y: calls.append(y.shape) or y)
-    assert len([shape for shape in calls if shape[0] > 1000 and shape[0] % 256]) == 5
+    assert len([shape for shape in calls if min(shape) > 128 and shape[0] % 256]) == 5
     assert Path("out.tif").read_bytes()[:3] == b"II+"
     np.testing.assert_array_equal(lt.read("out.tif"), lt.read("in.tif"))
 

@@ -69,9 +69,11 @@ def images(part, sigma, resized=False):
 
 
 @cache
-def trained(recipe, sigma, network=None, resized=False):
+def trained(recipe, sigma, network=None, resized=False, is_grey=False):
     plan, noise = networks.RECIPES[recipe], lt.Lognormal(sigma)
     name, own = network or plan.network, {} if network else plan.options
+    # The paper's own three networks take the colours together, and its baselines one by one.
+    own = own | {"channels": 3 if "unet" in name and not is_grey else 1}
     module = networks.architectures.build(name, **own | ({} if OPTIONS.full else NARROW[name]))
     options = {"patch": 128 if resized else 512, "batch": 4 if "drunet" in name else 8}
     if not OPTIONS.full:
@@ -204,6 +206,9 @@ def main():
     sen12, single_look = (
         min((OPTIONS.data / "real" / folder).iterdir()) for folder in ("sen12", "s1_single_look")
     )
+    ours = {
+        f"U-Net, {k}": trained(RECIPES[k], 0.2, "unet", is_grey=True) for k in ("MC-LURE", "shift")
+    }
     real_radar(5, sen12, ours | additive)
     real_radar(7, sen12, ours | deep)
     real_radar(8, single_look, ours | deep)

@@ -56,11 +56,11 @@ def throughput(data, rows, columns, runs):
 
 
 def square(data):
-    throughput(data, 10_000, 10_000, [("lee", 1), ("lee", 2), ("bm3d", 1), ("bm3d", 2)])
+    throughput(data, 10_000, 10_000, [("lee", 2), ("bm3d", 2)])
 
 
 def grd(data):
-    throughput(data, 17_000, 25_000, [("lee", 1), ("lee", 2), ("bm3d", 2)])
+    throughput(data, 17_000, 25_000, [("lee", 2), ("bm3d", 2)])
 
 
 def seams(data):

@@ -15,6 +15,9 @@ GENTLE = 0.5
 
 _LIKELY = 2  # standard errors of the noise's level
 _LITTLE = 0.025  # of the risk, which is 0.1 dB
+# Many planes measure a level more precisely than real noise follows any model, and their result has
+# so little error left that this decides. ``benchmarks/stacks.py oct`` shows it.
+_MODEL_ERROR = 0.08  # of the variance
 _IMPOSSIBLE = 4  # standard errors below zero
 
 
@@ -23,7 +26,9 @@ def is_sure_gain(
 ) -> bool:
     """Whether the best candidate loses little to the first at any likely level of the noise."""
     before, after = (Terms.of(observations, scores, noise) for scores in (first, best))
-    factors = (np.exp(score * before.errors) for score in (-_LIKELY, _LIKELY))
+    is_joint = any(len(group.planes) > 1 for o in observations for group in o.groups)
+    errors = before.errors.clip(min=_MODEL_ERROR * (is_joint and noise.stderr > 0))
+    factors = (np.exp(score * errors) for score in (-_LIKELY, _LIKELY))
     slack = _LITTLE * max(before.risks()[0], 0)
     return all(after.risks(factor)[0] <= before.risks(factor)[0] + slack for factor in factors)
 

@@ -94,7 +94,7 @@ def run_training(
         stopped, failure = "failure", [f"{error} The last good weights are kept; try a lower lr."]
     if reason := trainer.state.why_unsafe:
         notes.append(
-            f"The estimated error (LURE) is not safe to train by here, since {reason}. So the "
+            f"LURE is not safe to train by here, since {reason}. So the "
             "network learnt from tuned BM3D under simulated noise. To insist on LURE, give the "
             "method shift."
         )

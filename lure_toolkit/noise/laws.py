@@ -171,12 +171,12 @@ class Curve(Evened):
     unit: VarianceCurve
 
     @classmethod
-    def through(cls, growth: Growth) -> Curve:
-        """Smooth the points, each by as much as it is in doubt."""
+    def through(cls, growth: Growth, share: float = 1.0) -> Curve:
+        """Smooth the points, each by as much as it is in doubt, less this share of its texture."""
         order = np.arange(len(growth.brightness))
         errors = np.hypot(growth.errors, growth.texture)
         weights = np.exp(-np.abs(order[:, None] - order) * 2) / errors**2
-        logs = np.log(growth.variances) - np.minimum(growth.texture, 1)
+        logs = np.log(growth.variances) - share * np.minimum(growth.texture, 1)
         at, logs = (weights @ each / weights.sum(axis=1) for each in (growth.brightness, logs))
         at, distinct = np.unique(at, return_index=True)
         deviations = np.exp(logs[distinct] / 2)
@@ -271,7 +271,9 @@ def _candidates(
             yield Linear(float(origin), _fit(Linear(origin, 0), growth)[0]), cost
     if VarianceCurve in families:
         curve = Curve.through(growth)
-        is_bent = max(curve.unit.deviations) > _LEAST_BEND * min(curve.unit.deviations)
+        # The bend must not depend on how much of each point is put down to texture.
+        each = curve.unit.deviations, Curve.through(growth, 0.5).unit.deviations
+        is_bent = all(max(deviations) > _LEAST_BEND * min(deviations) for deviations in each)
         if is_bent or Gaussian not in families:
             # A curve can follow texture too, so it must gain more where there is much of that.
             doubt = 1 + _PER_TEXTURE * np.quantile(growth.texture, 0.25)

@@ -146,7 +146,8 @@ class _Search:
             return start, False
         if (better := self.surely_best(start, steps)) is not start:
             return better, True
-        offsets = [self.to_vertex(start, *pair) for pair in pairs]
+        # Parameters make up for each other, so the sum of the ways to each vertex would overshoot.
+        offsets = [self.to_vertex(start, *pair) / len(pairs) for pair in pairs]
         step = min(steps, key=_value)
         if self.ranking and self.ranking.can_grow and self.may_beat(step, start):
             start, step = self.enter(THOROUGH, [start, step])  # it is worth a second look

@@ -48,9 +48,9 @@ class BM3D(Homomorphic):
 
     @property
     def traits(self) -> Traits:
-        """Candidates are ranked with fewer references and nearer matches, which is faster."""
+        """Candidates are ranked with widely spaced reference blocks, which is faster."""
         return replace(
-            super().traits, for_ranking={"step": 6, "search": 11}, start=self._start,
+            super().traits, for_ranking={"step": 7}, start=self._start,
             joins_planes=self.sharing > 0,
             for_stacks={"sharing": [0.5, 0.1, 0.9, 0.0]} if is_builtin(type(self)) else {},
         )  # fmt: skip
@@ -62,11 +62,11 @@ class BM3D(Homomorphic):
             return {}
         # Blocks match on correlated noise, which then takes a far stronger second stage.
         area = max(float(self.noise.lags.sum()), 1.0)
-        is_strong = area * self.noise.relative_variance > 0.3
+        power = area * self.noise.relative_variance  # at low frequencies, beside the scene's
         return {
             "threshold": 2.7 * area**-0.15,
-            "wiener": 0.6 * area**1.15,
-            "group": 32 if is_strong else 16,
+            "wiener": 0.6 * area**1.15 * (1 + power),
+            "group": 32 if power > 0.3 else 16,
         }
 
     def apply(self, planes: Array, image: Image) -> AnyArray:

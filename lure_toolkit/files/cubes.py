@@ -29,6 +29,9 @@ from .scene import Place, Scene, pair_notes
 AS_STORED = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
 """Options of xarray under which what is read is written back unchanged."""
 
+UNREAD: dict[str, Any] = AS_STORED | {"cache": False, "create_default_indexes": False}
+"""The options with which xarray opens a cube without reading or keeping its values."""
+
 Opener = Callable[[Path], AbstractContextManager[dict[str, Any]]]
 """From a path to its Datasets, under the names of their groups."""
 

@@ -31,13 +31,12 @@ choose_encoding = cube_writing.choose_encoding
 @contextmanager
 def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the Dataset of each group. No values are read."""
-    options: dict[str, Any] = cubes.AS_STORED | {"cache": False, "create_default_indexes": False}
     if (start := start_of(path)).startswith(b"CDF\5"):
         raise RefusalError("is NetCDF with 64-bit data (CDF-5); convert it with nccopy -k nc4")
     if start.startswith(b"CDF"):
-        groups = {"/": xr.open_dataset(path, engine="scipy", **options)}
+        groups = {"/": xr.open_dataset(path, engine="scipy", **cubes.UNREAD)}
     else:
-        groups = xr.open_groups(path, engine="h5netcdf", phony_dims="sort", **options)
+        groups = xr.open_groups(path, engine="h5netcdf", phony_dims="sort", **cubes.UNREAD)
     with ExitStack() as stack:
         for dataset in groups.values():
             stack.enter_context(dataset)

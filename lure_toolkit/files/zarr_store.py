@@ -33,8 +33,7 @@ def open_groups(path: Path) -> Iterator[dict[str, Any]]:
     for name, member in root.members(max_depth=None):
         if isinstance(member, zarr.Array):
             _check_array(name, member)
-    options: dict[str, Any] = cubes.AS_STORED | {"cache": False, "create_default_indexes": False}
-    groups = xr.open_groups(store, engine="zarr", consolidated=False, **options)
+    groups = xr.open_groups(store, engine="zarr", consolidated=False, **cubes.UNREAD)
     # Zarr lists its arrays in another order each time, and bands need the same one.
     groups = {
         name: groups[name][sorted(groups[name].variables, key=str)] for name in sorted(groups)

@@ -74,6 +74,11 @@ class Observation:
         """The image's planes, with values beyond the limit if clipped pixels were completed."""
         return self.image.planes if self.completed is None else self.completed
 
+    @property
+    def has_joint_planes(self) -> bool:
+        """Whether any of its planes can be filtered together."""
+        return any(len(group.planes) > 1 for group in self.groups)
+
     @cached_property
     def noisy(self) -> Array:
         """Marks the pixels that are shifted."""

@@ -26,7 +26,7 @@ def is_sure_gain(
 ) -> bool:
     """Whether the best candidate loses little to the first at any likely level of the noise."""
     before, after = (Terms.of(observations, scores, noise) for scores in (first, best))
-    is_joint = any(len(group.planes) > 1 for o in observations for group in o.groups)
+    is_joint = any(o.has_joint_planes for o in observations)
     errors = before.errors.clip(min=_MODEL_ERROR * (is_joint and noise.stderr > 0))
     factors = (np.exp(score * errors) for score in (-_LIKELY, _LIKELY))
     slack = _LITTLE * max(before.risks()[0], 0)

@@ -193,8 +193,7 @@ class Tuner:
 
     def _space(self, base: Denoiser, domains: Mapping[str, Any] | None) -> Space:
         reals = [name for name, parameter in base.parameters.items() if parameter.is_real]
-        groups = (group for o in self._observed.observations for group in o.groups)
-        is_stack = any(len(group.planes) > 1 for group in groups)
+        is_stack = any(o.has_joint_planes for o in self._observed.observations)
         further = {
             k: v for k, v in base.traits.for_stacks.items() if is_stack and k not in base.given
         }
